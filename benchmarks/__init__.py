@@ -1,0 +1,1 @@
+"""Benchmarks: accuracy, time and memory on a folder of data sets."""

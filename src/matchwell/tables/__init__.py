@@ -1,0 +1,1 @@
+"""Read and write files, profile and align columns, and tokenise once into integer arrays."""
