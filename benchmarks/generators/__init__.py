@@ -1,0 +1,6 @@
+"""Generated entity-matching jobs with known answers, made from no outside data."""
+
+from benchmarks.generators.domains import DOMAINS
+from benchmarks.generators.jobs import generated_job
+
+__all__ = ["DOMAINS", "generated_job"]
