@@ -1,0 +1,108 @@
+"""Turn whatever the user has, a file or a data frame, into a `Table`."""
+
+import os
+import sys
+from pathlib import Path
+
+import polars as pl
+
+from matchwell.errors import InputError
+from matchwell.tables.delimited import read_delimited
+from matchwell.tables.formats import format_of, split_sheet
+from matchwell.tables.frames import from_arrow, from_pandas
+from matchwell.tables.json_lines import read_json_lines
+from matchwell.tables.spelling import spell_frame
+from matchwell.tables.table import Kind, Table
+from matchwell.tables.workbook import read_workbook
+
+# In order of preference. Given more candidates, the detector misreads short Western files.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+
+
+def read_table(source: object, *, name: str = "table", sheet: str | None = None) -> Table:
+    """Read a path, or a pandas, polars or Arrow table.
+
+    Messages call a file by its own name and a data frame by `name`. `sheet` chooses the sheet
+    of a workbook whose path does not, and is ignored for anything else.
+    """
+    if isinstance(source, Table):
+        return source
+    if isinstance(source, str | os.PathLike):
+        path, own_sheet = split_sheet(source)
+        return _read_file(path, own_sheet or sheet)
+    original, kind = _from_frame(source, name)
+    if not original.width:
+        raise InputError(f"{name} has no columns. Pass a table with at least one.")
+    return Table(name, spell_frame(original), original, kind)
+
+
+def _from_frame(source: object, name: str) -> tuple[pl.DataFrame, Kind]:
+    if isinstance(source, pl.DataFrame):
+        return source, "polars"
+    if isinstance(source, pl.LazyFrame):
+        return source.collect(), "polars"
+    # Whoever holds such a table has imported its library already; nobody else should wait for it.
+    if (pandas := sys.modules.get("pandas")) and isinstance(source, pandas.DataFrame):
+        return from_pandas(source), "pandas"
+    if (arrow := sys.modules.get("pyarrow")) and isinstance(source, arrow.Table):
+        return from_arrow(source), "arrow"
+    raise InputError(
+        f"Cannot read {name} from a {type(source).__name__}. "
+        "Pass a path, a pandas or polars DataFrame, or an Arrow Table."
+    )
+
+
+def _read_file(path: Path, sheet: str | None) -> Table:
+    try:
+        original = _parse_file(path, sheet)
+    except FileNotFoundError as error:
+        raise InputError(f"There is no file {path}. Check its name and folder.") from error
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {path}: {error.strerror or error}. Give a file that you can open."
+        ) from error
+    name = f"{path.name}#{sheet}" if sheet and format_of(path) == "xlsx" else path.name
+    if not original.width:
+        raise InputError(f"{name} is empty. It needs a header that names its columns.")
+    cells = spell_frame(original)
+    return Table(name, cells, original if format_of(path) == "parquet" else cells, "polars", path)
+
+
+def _parse_file(path: Path, sheet: str | None) -> pl.DataFrame:
+    # Opened first, so that a missing file or a folder gets the same message in every format.
+    with path.open("rb") as file:
+        match format_of(path):
+            case "parquet":
+                return _read_parquet(path)
+            case "xlsx":
+                return read_workbook(path, sheet=sheet)
+            case "jsonl":
+                return read_json_lines(_decode(file.read(), path.name), name=path.name)
+            case other:
+                text = _decode(file.read(), path.name)
+                separator = "\t" if other == "tsv" else ","
+                return read_delimited(text, name=path.name, usual_separator=separator)
+
+
+def _read_parquet(path: Path) -> pl.DataFrame:
+    try:
+        return pl.read_parquet(path, glob=False)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise InputError(
+            f"{path.name} is not a readable Parquet file ({str(error).splitlines()[0]}). "
+            "Export it again, or give it the extension of its real format."
+        ) from error
+
+
+def _decode(content: bytes, name: str) -> str:
+    from charset_normalizer import from_bytes
+
+    # Tables full of codes and punctuation look like noise to the detector, so none is ruled out.
+    readings = from_bytes(content, cp_isolation=_ENCODINGS, threshold=float("inf"))
+    reading = min(readings, key=lambda found: _ENCODINGS.index(found.encoding), default=None)
+    if reading is None or "\0" in str(reading):
+        raise InputError(
+            f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it again as UTF-8, "
+            "or give it the extension of its real format."
+        )
+    return str(reading).lstrip("\ufeff")

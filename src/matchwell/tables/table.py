@@ -1,0 +1,61 @@
+"""A table as the rest of matchwell sees it, whatever it was read from."""
+
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, Literal
+from unicodedata import normalize
+
+import polars as pl
+
+from matchwell.errors import InputError
+from matchwell.tables.frames import to_pandas
+
+Kind = Literal["polars", "pandas", "arrow"]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Text to match on, beside the typed values that go back out in results."""
+
+    name: str  # For messages.
+    cells: pl.DataFrame  # Every column is text, exactly as typed; an empty cell is null.
+    original: pl.DataFrame  # The same rows and names, in the types they came in.
+    kind: Kind = "polars"
+    path: Path | None = None
+
+    def column(self, wanted: str) -> str:
+        """Return the column meant by `wanted`: exactly, else ignoring case and spacing."""
+        found = self.find(wanted)
+        if found is not None:
+            return found
+        names = {_loosely(name): name for name in self.cells.columns}
+        closest = get_close_matches(_loosely(wanted), names, n=1)
+        guess = f" Did you mean {names[closest[0]]!r}?" if closest else ""
+        raise InputError(
+            f"{self.name} has no column {wanted!r}.{guess} "
+            f"Use one of: {', '.join(map(repr, self.cells.columns))}."
+        )
+
+    def find(self, wanted: str) -> str | None:
+        """Like `column`, but None if there is no such column. Ambiguity is still an error."""
+        if wanted in self.cells.columns:
+            return wanted
+        alike = [name for name in self.cells.columns if _loosely(name) == _loosely(wanted)]
+        if len(alike) > 1:
+            raise InputError(
+                f"In {self.name}, {wanted!r} could mean {' or '.join(map(repr, alike))}. "
+                "Name the column exactly, or rename one of them."
+            )
+        return alike[0] if alike else None
+
+
+def as_kind(frame: pl.DataFrame, kind: Kind) -> Any:
+    """Return a result as the kind of data frame that the user passed in."""
+    if kind == "pandas":
+        return to_pandas(frame)
+    return frame.to_arrow() if kind == "arrow" else frame
+
+
+def _loosely(name: str) -> str:
+    return "".join(normalize("NFKC", name).casefold().replace("_", " ").split())
