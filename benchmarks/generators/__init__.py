@@ -2,5 +2,6 @@
 
 from benchmarks.generators.domains import DOMAINS
 from benchmarks.generators.jobs import generated_job
+from benchmarks.generators.large import people, products
 
-__all__ = ["DOMAINS", "generated_job"]
+__all__ = ["DOMAINS", "generated_job", "people", "products"]

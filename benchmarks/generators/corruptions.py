@@ -109,7 +109,7 @@ class SpacelessScript:
         return "".join(self.characters[chunk] for chunk in chunks)
 
 
-_SPELLING = [typo, typo, partial(confuse, OCR), partial(confuse, PHONETIC)]
+_SPELLING: list[Corruption] = [typo, typo, partial(confuse, OCR), partial(confuse, PHONETIC)]
 CORRUPTIONS: dict[str, list[Corruption]] = {
     "name": [*_SPELLING, typo, join_words],
     "text": [*_SPELLING, drop_word, drop_word, move_word, shorten_word, join_words, truncate],

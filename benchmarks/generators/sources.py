@@ -1,6 +1,6 @@
 """A source of records: its habits of spelling, and the errors that it makes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
 from random import Random
 from typing import Any, TypeVar
@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from benchmarks.generators.corruptions import (
     CORRUPTIONS,
     PLACEHOLDERS,
+    Corruption,
     SpacelessScript,
     abbreviate,
     without_accents,
@@ -23,6 +24,7 @@ DATE_SPELLINGS = words("""
     {y}{m:02}{d:02} {d}_{month}_{y} {month}_{d},_{y} {d:02}.{m:02}.{y}""")
 PHONE_SPELLINGS = words("{}-{}-{} ({})_{}-{} {}{}{} +1_{}_{}_{} {}/{}-{} {}.{}.{} 0{}_{}{}")
 MONEY_SPELLINGS = words("{:.2f} {:.2f} {:.2f} ${:,.2f} {:.1f} {:.2f}_USD")
+CASES: list[Callable[[str], str]] = [str, str, str, str.lower, str.upper]
 
 
 class Source:
@@ -37,7 +39,7 @@ class Source:
         self.lapse_rate = noise * rng.choice((0.0, 0.0, 0.1, 0.5))
         self.habits: dict[str, Any] = {}
         self.rates: dict[str, float] = {}
-        self.column_errors: dict[str, tuple[float, float, list[Any]]] = {}
+        self.column_errors: dict[str, tuple[float, float, list[Corruption]]] = {}
 
     def habit(self, name: str, options: Sequence[T]) -> T:
         """The option that this source always takes."""
@@ -96,7 +98,7 @@ class Source:
             return text
         return (self.script or self._restyle)(text) or None
 
-    def _draw_errors(self, kind: str, dispensable: float) -> tuple[float, float, list[Any]]:
+    def _draw_errors(self, kind: str, dispensable: float) -> tuple[float, float, list[Corruption]]:
         rng = self.rng
         sparse = rng.random() < 0.12 * dispensable**2
         missing_rate = rng.uniform(0.3, 0.9) if sparse else self.noise * rng.random() ** 2 * 0.4
@@ -112,4 +114,4 @@ class Source:
             text = without_punctuation(text)
         if not text.isascii() and self.usually("strips accents", (False, True)):
             text = without_accents(text)
-        return self.usually("case", (str, str, str, str.lower, str.upper))(text)
+        return self.usually("case", CASES)(text)

@@ -126,7 +126,7 @@ class Lexicon:
 
     def word(self, rank: int) -> str:
         if rank not in self.by_rank:
-            commoner = self.by_rank.get(rank // 3)
+            commoner = self.by_rank.get(rank // 3, "")
             resembles = commoner and self.rng.random() < 0.06
             self.by_rank[rank] = near_miss(self.rng, commoner) if resembles else self.invent()
         return self.by_rank[rank]

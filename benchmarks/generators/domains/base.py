@@ -80,8 +80,9 @@ class Domain(ABC):
     def population(self, count: int) -> list[Entity]:
         """Entities that all differ in something that the job's columns show."""
         rng = self.rng
-        sibling_rate = rng.choices((0, log_uniform(rng, 0.02, 0.2), rng.uniform(0.2, 0.65)),
-                                   (8, 46, 46))[0]  # fmt: skip
+        sibling_rate = rng.choices(
+            (0, log_uniform(rng, 0.02, 0.2), rng.uniform(0.2, 0.65)), (8, 46, 46)
+        )[0]
         entities: list[Entity] = []
         seen = set()
         while len(entities) < count:

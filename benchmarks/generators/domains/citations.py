@@ -90,7 +90,9 @@ class Citations(Domain):
             " ".join(word[:4] + "." for word in venue if word[0].isupper()),
             f"Proceedings of the {entity['venue']}",
         )
-        title = source.habit("title case", (str, str.capitalize))(entity["title"])
+        title = entity["title"]
+        if source.habit("sentence case", (False, True)):
+            title = title.capitalize()
         if source.sometimes("drops subtitle", 0.3):
             title = title.split(": ")[-1]
         if source.sometimes("annotates", 0.15):

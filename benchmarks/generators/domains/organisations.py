@@ -43,6 +43,7 @@ class Organisations(Domain):
         """The name, its legal form and its category."""
         rng = self.rng
         own = self.proper_noun()
+        forms: tuple[str, ...]
         if rng.random() < self.institution_rate:
             kind = skewed(rng, INSTITUTIONS)
             forms = ("{0} {1}", "{1} of {0}", "Saint {0} {1}", "{2} {0} {1}", "{0} {1} for {3}")

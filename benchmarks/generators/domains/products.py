@@ -130,8 +130,12 @@ class Products(Domain):
             "size": self._size(entity, source),
             "pack": pack.format(entity["pack"]) if entity["pack"] else "",
         }
-        hidden = [key for key in ("brand", "model", "colour", "size") if key in self.columns
-                  and source.habit(f"{key} only in its column", (False, False, True))]  # fmt: skip
+        hidden: list[str] = [
+            key
+            for key in ("brand", "model", "colour", "size")
+            if key in self.columns
+            and source.habit(f"{key} only in its column", (False, False, True))
+        ]
         # A title may lack the code or the details that the code stands for, but not both.
         if entity["line"] and source.sometimes("omits model", 0.6):
             hidden.append("model")
