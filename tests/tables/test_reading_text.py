@@ -52,6 +52,7 @@ AS_PEOPLE_SAVE = {
     "titles and a gap": "Customers, May\nExported today\n\n" + saved(";"),
     "padded title": "Customers,,\n,,\n" + saved(),
     "title of two cells": "Customers\nExported,2024-05-01\n\n" + saved(),
+    "groups above the header": ",Details,\n" + saved(),
     "empty rows": "\n" + saved(ending="\n\n") + ",,\n  \n",
     "padded header": saved(rows=[(" id", "name\xa0", " price "), *ROWS]),
     "empty last columns": saved(ending=",,\n"),
@@ -84,8 +85,17 @@ def test_stray_quotes_and_spaces_stay_as_typed(read, cell):
     assert read(text)[1:] == [("1", cell), ("2", "x,\r\ny"), ("3", cell)]
 
 
-def test_a_space_before_a_quoted_cell_is_padding(read):
-    assert read('id, name\n1, "Lee, Ann"\n') == [("id", "name"), ("1", "Lee, Ann")]
+def test_a_space_after_every_separator_is_part_of_it(read):
+    text = 'name, id\n"Lee, Ann", 1\nBo, "2, 3"\n'
+    assert read(text) == [("name", "id"), ("Lee, Ann", "1"), ("Bo", "2, 3")]
+
+
+def test_a_nul_that_pads_a_cell_is_kept(read):
+    assert read("id,name\n1,Ann\0\n")[1] == ("1", "Ann\0")
+
+
+def test_a_record_under_a_header_with_gaps_is_not_a_second_header(read):
+    assert read("name,,,town\nAnn,a,b,Ely\nBo,c,d,Rye\n")[1] == ("Ann", "a", "b", "Ely")
 
 
 def test_lists_inside_cells_are_not_taken_for_columns(read):
@@ -128,6 +138,7 @@ def test_names_that_polars_takes_for_patterns(read):
         ("a.csv", "id,name\n" + "1,a\n" * 9000 + "2,b,,c", "line 9002: '2,b,,c' has more cells"),
         ("a.csv", 'id,name\n1,a\n2,"Lee, A', "line 3: .* no closing quote"),
         ("a.csv", b"PK\x03\x04\x00\x00", "not text"),
+        ("a.csv", "id,name\n".encode("utf-16-le"), "Save it again as UTF-8"),
         ("a.jsonl", "", "is empty"),
         ("a.jsonl", '{"a": 1}\n\n{"a": \n', "line 3: .* not valid JSON"),
         ("a.jsonl", '[{"a": 1}]', "line 1: .* not a JSON object"),

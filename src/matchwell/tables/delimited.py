@@ -65,7 +65,10 @@ def _sniff_separator(text: str, usual_separator: str) -> str:
 
 
 def _parse(typed: str, separator: str, name: str) -> pl.DataFrame:
-    text = _with_regular_quotes(typed, separator, name)
+    text, content = typed, typed.encode()
+    if not _has_regular_quotes(content, separator):
+        text = _with_regular_quotes(typed, separator, name)
+        content = text.encode()
     top, ends = _top_rows(text, separator)
     position = header_position(top)
     if position is None:
@@ -75,26 +78,34 @@ def _parse(typed: str, separator: str, name: str) -> pl.DataFrame:
         # In a list of one column, nobody quotes the comma in `Smith, Ann`.
         return _parse(typed, _NO_SEPARATOR, name)
 
-    first_line = text.count("\n", 0, ends[position]) + 1
-    body = text[ends[position] :]
+    header_start = len(text[: ends[position - 1] if position else 0].encode())
+    content = content[header_start:]
     try:
-        grid = _grid(body, separator, len(header), truncate=False)
+        grid = _grid(content, separator, len(header), truncate=False)
     except pl.exceptions.ComputeError:
-        _refuse_surplus_cells(body, separator, len(header), name, first_line)
-        grid = _grid(body, separator, len(header), truncate=True)
+        _refuse_surplus_cells(text, ends[position], separator, len(header), name)
+        grid = _grid(content, separator, len(header), truncate=True)
+    if len(header) > 1 and all(label and label.startswith(" ") for label in header[1:]):
+        # The header shows that the space belongs to the separator, as in `id, name`.
+        grid = grid.with_columns(pl.exclude(grid.columns[0]).str.strip_prefix(" "))
     table = under_header(header, grid)
     # In one column, writers spell a record without a value as "", unlike a blank line.
     return table.drop_nulls() if len(header) == 1 else without_blank_rows(table)
 
 
+def _has_regular_quotes(content: bytes, separator: str) -> bool:
+    if b'"' not in content:
+        return True
+    between = _in_pattern(separator)
+    cell = rf'(?:{_QUOTED}|[^"{between}\n]*)'
+    # polars' regular expressions are many times faster than Python's on a whole file.
+    whole = pl.Series([content]).cast(pl.String)
+    return bool(whole.str.contains(rf"\A(?:{cell}(?:{between}|\r?\n))*\z").item())
+
+
 def _with_regular_quotes(text: str, separator: str, name: str) -> str:
     """Quote the cells that hold stray quotes, like `12" pizza`, which polars would misread."""
-    if '"' not in text:
-        return text
-    between = f"\\x{ord(separator):02x}"
-    cell = rf'(?:{_QUOTED}|[^"{between}\n]*)'
-    if pl.Series([text]).str.contains(rf"\A(?:{cell}(?:{between}|\r?\n))*\z").item():
-        return text
+    between = _in_pattern(separator)
 
     def requote(found: re.Match[str]) -> str:
         if found["quoted"]:
@@ -116,7 +127,7 @@ def _with_regular_quotes(text: str, separator: str, name: str) -> str:
 
 def _top_rows(text: str, separator: str) -> tuple[list[Row], list[int]]:
     """Return the first rows, each at its own length, and where in `text` each one ends."""
-    between = re.escape(separator)
+    between = _in_pattern(separator)
     cell = re.compile(rf'(?:"((?:[^"]++|"")*+)"|([^{between}\n]*?))(?:{between}|\r?\n)')
     rows: list[Row] = []
     ends: list[int] = []
@@ -131,30 +142,33 @@ def _top_rows(text: str, separator: str) -> tuple[list[Row], list[int]]:
     return rows, ends
 
 
-def _grid(body: str, separator: str, width: int, *, truncate: bool) -> pl.DataFrame:
-    # A first line of full width stops polars from judging the file by a short or blank one.
-    names = separator.join(f"field_{place}" for place in range(width))
+def _grid(content: bytes, separator: str, width: int, *, truncate: bool) -> pl.DataFrame:
+    """Return the rows below the first, which is read as data because its names may repeat."""
     return pl.read_csv(
-        f"{names}\n{body}".encode(),
+        content,
         separator=separator,
-        infer_schema=False,
+        has_header=False,
+        schema={f"field_{place}": pl.String for place in range(width)},
         truncate_ragged_lines=truncate,
-    )
+    ).slice(1)
 
 
-def _refuse_surplus_cells(
-    body: str, separator: str, width: int, name: str, first_line: int
-) -> None:
+def _refuse_surplus_cells(text: str, start: int, separator: str, width: int, name: str) -> None:
     """Accept rows that end in surplus separators, but not a cell that has no column."""
-    between = f"\\x{ord(separator):02x}"
+    between = _in_pattern(separator)
     cell = rf'(?:{_QUOTED}|[^"{between}\n]*)'
     row = rf'{cell}(?:{between}{cell}){{0,{width - 1}}}(?:{between}(?:""| *))*\r?\n'
-    fitting = re.compile(f"(?:{row})*+").match(body)
-    end = fitting.end() if fitting else 0
-    if end < len(body):
-        line = first_line + body.count("\n", 0, end)
-        start = body[end : end + 80].splitlines()[0]
+    fitting = re.compile(f"(?:{row})*+").match(text, start)
+    end = fitting.end() if fitting else start
+    if end < len(text):
+        line = text.count("\n", 0, end) + 1
+        opening = text[end : end + 80].splitlines()[0]
         raise InputError(
-            f"{name}, line {line}: {start!r} has more cells than the {width} of the header. "
+            f"{name}, line {line}: {opening!r} has more cells than the {width} of the header. "
             f"Put quotes around a cell that holds {separator!r}, or add the missing column name."
         )
+
+
+def _in_pattern(separator: str) -> str:
+    """Escape a separator in the one way that Python's and polars' patterns both accept."""
+    return f"\\x{ord(separator):02x}"

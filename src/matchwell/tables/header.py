@@ -11,6 +11,7 @@ Row = Sequence[str | None]
 # How many rows at the top are looked at to tell titles from the header.
 TOP_ROWS = 50
 
+_DIGIT = re.compile(r"\d")
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*")
 
 
@@ -25,6 +26,8 @@ def header_position(rows: Sequence[Row]) -> int | None:
         return None
     first = min(widths)
     position = next(position for position in widths if not _is_title(position, widths))
+    if _groups_columns(rows[position], [rows[later] for later in widths if later > position]):
+        return min(later for later in widths if later > position)
     is_set_off = position - 1 not in widths and position + 1 in widths
     if is_set_off or _could_be_header(rows[position], above=rows[first]):
         return position
@@ -76,6 +79,25 @@ def _is_title(position: int, widths: dict[int, int]) -> bool:
         return False
     width, usual = widths[position], median_high(below)
     return 2 * width <= usual or (width < usual and position + 1 not in widths)
+
+
+def _groups_columns(row: Row, below: Sequence[Row]) -> bool:
+    """Whether `row` holds labels that span several columns, whose names are in the next row."""
+    if len(below) < 2:
+        return False
+    names, *records = below
+    if _count_filled(row) > _count_filled(names) - 2:
+        return False
+    # Words on top of a column of numbers are a name, where anything else might be a record.
+    has_digits = [[bool(_DIGIT.search(cell or "")) for cell in record] for record in records]
+    return not any(_DIGIT.search(name or "") for name in names) and any(
+        name and all(column)
+        for name, column in zip(names, zip(*has_digits, strict=False), strict=False)
+    )
+
+
+def _count_filled(row: Row) -> int:
+    return sum(bool(cell and cell.strip()) for cell in row)
 
 
 def _could_be_header(row: Row, *, above: Row) -> bool:

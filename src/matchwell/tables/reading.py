@@ -17,6 +17,7 @@ from matchwell.tables.workbook import read_workbook
 
 # In order of preference. Given more candidates, the detector misreads short Western files.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_HEADER_CHARACTERS = 4096
 
 
 def read_table(source: object, *, name: str = "table", sheet: str | None = None) -> Table:
@@ -100,7 +101,8 @@ def _decode(content: bytes, name: str) -> str:
     # Tables full of codes and punctuation look like noise to the detector, so none is ruled out.
     readings = from_bytes(content, cp_isolation=_ENCODINGS, threshold=float("inf"))
     reading = min(readings, key=lambda found: _ENCODINGS.index(found.encoding), default=None)
-    if reading is None or "\0" in str(reading):
+    # A header with NULs is binary or UTF-16 without its mark; further down, NULs only pad cells.
+    if reading is None or "\0" in str(reading)[:_HEADER_CHARACTERS].partition("\n")[0]:
         raise InputError(
             f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it again as UTF-8, "
             "or give it the extension of its real format."
