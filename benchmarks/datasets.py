@@ -8,6 +8,13 @@ import polars as pl
 
 # Nothing in matchwell was chosen by looking at these families; they only score the finished method.
 SET_ASIDE = ("altosight-usb", "books", "rldata-10k", "wdc", "yellowpages-yelp")
+FOLDS = (
+    ("abt-buy", "alaska", "beer", "census", "dbpedia-imdb", "febrl"),
+    ("ali-clothing", "amazon-google", "autofj", "cddb", "historical-50k", "itunes-amazon"),
+    ("census-cis", "mexican-tariffs", "musicbrainz", "shopee", "video-games", "walmart-amazon"),
+    ("dblp", "fodors-zagats", "forbes-dbpedia", "foreigners-110k", "nyc-funding", "transactions"),
+    SET_ASIDE,
+)
 
 
 @dataclass(frozen=True)
@@ -46,3 +53,13 @@ def load(folder: Path, name: str) -> Dataset:
         gold=files.get("matches", files.get("clusters")),
         splits={part: files[part] for part in ("train", "valid", "test") if part in files} or None,
     )
+
+
+def fold_of(family: str) -> int:
+    """The fold that leaves a family out. One that is in no fold was seen by no prior."""
+    return next((fold for fold, members in enumerate(FOLDS) if family in members), 0)
+
+
+def held_out_prior(priors: Path, family: str) -> Path:
+    """In a folder written by `python -m training`, the prior that has not seen `family`."""
+    return priors / f"fold{fold_of(family)}"

@@ -1,0 +1,39 @@
+"""Find the records, in one or two messy tables, that are the same thing."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from matchwell.api.evaluation import evaluate as evaluate
+    from matchwell.api.verbs import block as block
+    from matchwell.api.verbs import dedupe as dedupe
+    from matchwell.api.verbs import link as link
+    from matchwell.blocking.topk import TopK as TopK
+    from matchwell.engine.model import Model as Model
+    from matchwell.errors import InputError as InputError
+    from matchwell.matching.boosted import Boosted as Boosted
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that `import matchwell` and `--help` wait for no library.
+_HOMES = {
+    "Boosted": "matching.boosted",
+    "InputError": "errors",
+    "Model": "engine.model",
+    "TopK": "blocking.topk",
+    "block": "api.verbs",
+    "dedupe": "api.verbs",
+    "evaluate": "api.evaluation",
+    "link": "api.verbs",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'matchwell' has no attribute {name!r}")
+    return getattr(import_module(f"matchwell.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

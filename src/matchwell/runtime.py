@@ -24,7 +24,8 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     Without allocation Numba can drop reference counting, which otherwise costs more than a short
     comparison does, and compiles in about half the time.
     """
-    return numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function)
+    options = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
+    return numba.njit(cache=True, nogil=True, **options)(function)
 
 
 @contextmanager

@@ -1,0 +1,3 @@
+from matchwell.cli import main
+
+main()

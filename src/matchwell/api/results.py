@@ -1,0 +1,112 @@
+"""What `link` and `dedupe` return."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from matchwell.api.frames import pair_frame, with_clusters
+from matchwell.engine.model import Model
+from matchwell.engine.scoring import Scored
+from matchwell.runtime import Array
+from matchwell.tables.schema import Schema
+from matchwell.tables.table import as_kind
+
+DOUBTFUL_BELOW = 0.8
+
+
+def describe_columns(schema: Schema) -> list[str]:
+    lines = [f"Compared:   {', '.join(map(str, schema.fields)) or 'nothing'}"]
+    return [*lines, f"Ignored:    {', '.join(schema.ignored)}"] if schema.ignored else lines
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    scored: Scored
+
+    @property
+    def model(self) -> Model:
+        return self.scored.model
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """What the command line writes, as a polars table whatever the input was."""
+        raise NotImplementedError
+
+    def _outcome(self) -> list[str]:
+        raise NotImplementedError
+
+    def _as_given(self) -> Any:
+        return as_kind(self.table, self.scored.task.ids[0].table.kind)
+
+    @property
+    def summary(self) -> str:
+        task = self.scored.task
+        sizes = [f"{table.cells.height:,} in {table.name}" for table in task.job.records.tables]
+        lines = [f"Rows:       {', '.join(sizes)}", *describe_columns(self.model.schema)]
+        if count := len(task.answers.matches):
+            lines.append(f"Labels:     {count:,}, of which {task.answers.matches.sum():,} match")
+        lines.append(f"Candidates: {self.scored.candidate.sum():,}")
+        return "\n".join([*lines, *self._outcome()])
+
+    def __repr__(self) -> str:
+        return self.summary
+
+
+@dataclass(frozen=True, repr=False)
+class LinkResult(Result):
+    rows: pl.DataFrame
+    """`left` and `right` row numbers and `score`; with given pairs, `match` too."""
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        return pair_frame(self.scored.task, self.rows)
+
+    @cached_property
+    def matches(self) -> Any:
+        """`left_id, right_id, score` and both rows' columns, in the kind of table given."""
+        return self._as_given()
+
+    def _outcome(self) -> list[str]:
+        given = "match" in self.rows.columns
+        scores = (self.rows.filter("match") if given else self.rows)["score"]
+        limit = f", {self.model.cardinality}" if self.model.strict or not given else ""
+        return [
+            f"Matches:    {len(scores):,} (threshold {self.model.threshold:.2f}{limit})",
+            f"Doubtful:   {(scores < DOUBTFUL_BELOW).sum():,} of them score below {DOUBTFUL_BELOW}",
+        ]
+
+
+@dataclass(frozen=True, repr=False)
+class DedupeResult(Result):
+    of_row: Array
+    """Each row's cluster."""
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        return with_clusters(self.scored.task.ids[0].table.original, pl.Series(self.of_row))
+
+    @cached_property
+    def clusters(self) -> Any:
+        """Every input row, in order, with its `cluster`, in the kind of table given."""
+        return self._as_given()
+
+    def _outcome(self) -> list[str]:
+        records, pairs = self.scored.task.job.records, self.scored.pairs
+        cluster = np.empty(len(records), np.int64)
+        cluster[records.of_row[0]] = self.of_row
+        inside = cluster[pairs.left] == cluster[pairs.right]
+        firmest = (records.copies > 1).astype(np.float32)
+        for end in (pairs.left, pairs.right):
+            np.maximum.at(firmest, end[inside], self.scored.scores[inside])
+        sizes = np.bincount(self.of_row)
+        matched = sizes[self.of_row] > 1
+        doubtful = (matched & (firmest[records.of_row[0]] < DOUBTFUL_BELOW)).sum()
+        return [
+            f"Clusters:   {len(sizes):,} (threshold {self.model.threshold:.2f})",
+            f"Matches:    {matched.sum():,} rows in {(sizes > 1).sum():,} clusters of two or more; "
+            f"the largest has {sizes.max(initial=0):,}",
+            f"Doubtful:   {doubtful:,} of those rows have no score of {DOUBTFUL_BELOW} or more",
+        ]

@@ -1,0 +1,197 @@
+"""`link`, `dedupe` and `block`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from matchwell import storage
+from matchwell.api.frames import pair_frame
+from matchwell.api.options import (
+    Blockers,
+    Names,
+    PathLike,
+    Rules,
+    check_numbers,
+    choose_blockers,
+    choose_cardinality,
+    choose_matcher,
+    column_names,
+)
+from matchwell.api.results import DedupeResult, LinkResult
+from matchwell.engine import scoring
+from matchwell.engine.deciding import decide_asked, decide_clusters, decide_links
+from matchwell.engine.model import Model
+from matchwell.engine.task import Task, read_task
+from matchwell.errors import InputError
+from matchwell.matching.protocol import Matcher
+from matchwell.resolving.rows import expand, identical_rows
+from matchwell.runtime import running
+from matchwell.tables.table import as_kind
+
+
+def link(
+    left: object,
+    right: object,
+    *,
+    id: str | None = None,
+    columns: Names = None,
+    ignore: Names = None,
+    labels: object = None,
+    pairs: object = None,
+    k: int | None = None,
+    blocker: Blockers = None,
+    rule: Rules = None,
+    matcher: str | Matcher = "boosted",
+    prior: PathLike | None = None,
+    cardinality: str = "auto",
+    threshold: float | None = None,
+    model: Model | PathLike | None = None,
+    save_model: PathLike | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+) -> LinkResult:
+    """Find the rows of `left` and `right` that are the same thing.
+
+    Tables, `labels` and `pairs` are paths, or pandas, polars or Arrow tables. The options are
+    those of the command line. Bad input raises `InputError`.
+    """
+    scored = _score([left, right], **_options(locals()))
+    return LinkResult(scored, decide_links(scored) if pairs is None else decide_asked(scored))
+
+
+def dedupe(
+    table: object,
+    *,
+    id: str | None = None,
+    columns: Names = None,
+    ignore: Names = None,
+    labels: object = None,
+    pairs: object = None,
+    k: int | None = None,
+    blocker: Blockers = None,
+    rule: Rules = None,
+    matcher: str | Matcher = "boosted",
+    prior: PathLike | None = None,
+    threshold: float | None = None,
+    model: Model | PathLike | None = None,
+    save_model: PathLike | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+) -> DedupeResult:
+    """Cluster the rows of `table` that are the same thing. The options are those of `link`."""
+    scored = _score([table], **_options(locals()))
+    return DedupeResult(scored, decide_clusters(scored))
+
+
+def _options(arguments: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: given for name, given in arguments.items() if name not in ("left", "right", "table")
+    }
+
+
+def _score(
+    sources: Sequence[object],
+    *,
+    columns: Names,
+    ignore: Names,
+    k: int | None,
+    blocker: Blockers,
+    rule: Rules,
+    matcher: str | Matcher,
+    prior: PathLike | None,
+    cardinality: str = "auto",
+    threshold: float | None,
+    model: Model | PathLike | None,
+    save_model: PathLike | None,
+    seed: int,
+    threads: int | None,
+    **inputs: Any,
+) -> scoring.Scored:
+    check_numbers(k=k, seed=seed, threads=threads, threshold=threshold)
+    limit = choose_cardinality(cardinality)
+    if save_model is not None:
+        storage.check_folder(save_model)
+    if model is not None:
+        if columns or ignore or prior is not None or matcher != "boosted":
+            raise InputError(
+                "A saved model fixes the columns, the matcher and the prior. "
+                "Leave those options out, or fit a new model."
+            )
+        model = model if isinstance(model, Model) else Model.load(model)
+        model = replace(model, k=k or model.k)
+        model = model if threshold is None else replace(model, threshold=threshold)
+        model = model if limit is None else replace(model, cardinality=limit, strict=True)
+    blockers = choose_blockers(blocker, rule, model.k if model else k)
+    chosen = None if model else choose_matcher(matcher, prior)
+    names = {"columns": column_names(columns), "ignore": column_names(ignore)}
+    with running(threads=threads):
+        task = read_task(sources, model=model, seed=seed, **names, **inputs)  # type: ignore[arg-type]
+        if chosen:
+            scored = scoring.fit(
+                task, blockers(task), chosen, threshold=threshold, cardinality=limit
+            )
+        else:
+            assert model
+            scored = scoring.apply(task, blockers(task), model)
+    if save_model is not None:
+        scored.model.save(save_model)
+    return scored
+
+
+def block(
+    left: object,
+    right: object = None,
+    *,
+    id: str | None = None,
+    columns: Names = None,
+    ignore: Names = None,
+    labels: object = None,
+    k: int | None = None,
+    blocker: Blockers = None,
+    rule: Rules = None,
+    seed: int = 0,
+    threads: int | None = None,
+) -> Any:
+    """The candidate pairs of one table or two, as `left_id, right_id, similarity`."""
+    task, candidates = block_task(**locals())
+    return as_kind(candidates, task.ids[0].table.kind)
+
+
+def block_task(
+    left: object,
+    right: object,
+    *,
+    id: str | None,
+    columns: Names,
+    ignore: Names,
+    labels: object,
+    k: int | None,
+    blocker: Blockers,
+    rule: Rules,
+    seed: int,
+    threads: int | None,
+) -> tuple[Task, pl.DataFrame]:
+    check_numbers(k=k, seed=seed, threads=threads)
+    blockers = choose_blockers(blocker, rule, k)
+    sources = [left] if right is None else [left, right]
+    with running(threads=threads):
+        task = read_task(
+            sources,
+            id=id,
+            columns=column_names(columns),
+            ignore=column_names(ignore),
+            labels=labels,
+            seed=seed,
+        )
+        pairs = scoring.find_candidates(task.job, blockers(task))
+        cosines = task.job.cosines(pairs.left, pairs.right)
+    rows = expand(task.job.records, pairs)
+    found = pl.DataFrame({"left": rows.left, "right": rows.right, "similarity": cosines[rows.pair]})
+    if right is None:
+        first, second = identical_rows(task.job.records)
+        found.extend(pl.DataFrame([first, second, np.ones(len(first), np.float32)], found.schema))
+    found = found.sort("left", "similarity", "right", descending=[False, True, False])
+    return task, pair_frame(task, found, with_cells=False)

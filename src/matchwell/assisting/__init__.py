@@ -1,0 +1,1 @@
+"""Help built on the engine: the blocking debugger, active learning and explanations."""

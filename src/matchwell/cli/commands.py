@@ -1,0 +1,145 @@
+"""The commands that match, block and evaluate."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import matchwell
+from matchwell.cli import options
+from matchwell.cli.console import tell, working
+
+
+def check_paths(output: Path | None, arguments: dict[str, Any]) -> None:
+    from matchwell.tables.writing import check_output
+
+    check_output(output, [given for given in arguments.values() if isinstance(given, Path)])
+
+
+def write(frame: Any, output: Path | None, summary: str) -> None:
+    from matchwell.tables.writing import write_table
+
+    write_table(frame, output)
+    tell(summary if output is None else f"{summary}\nWritten to: {output}")
+
+
+def _match(verb: str, output: Path | None, **arguments: Any) -> None:
+    with working(arguments["threads"]):
+        check_paths(output, arguments)
+        result = getattr(matchwell, verb)(**arguments)
+    write(result.table, output, result.summary)
+
+
+def link(
+    left: options.Left,
+    right: options.Right,
+    output: options.Output = None,
+    id: options.Id = None,
+    columns: options.Columns = None,
+    ignore: options.Ignore = None,
+    labels: options.Labels = None,
+    pairs: options.GivenPairs = None,
+    k: options.K = None,
+    blocker: options.Blocker = None,
+    rule: options.Rule = None,
+    matcher: options.Matcher = "boosted",
+    prior: options.Prior = None,
+    cardinality: options.Cardinality = "auto",
+    threshold: options.Threshold = None,
+    model: options.Model = None,
+    save_model: options.SaveModel = None,
+    seed: options.Seed = 0,
+    threads: options.Threads = None,
+) -> None:
+    """Find the matches between two tables."""
+    _match("link", **locals())
+
+
+def dedupe(
+    table: options.OneTable,
+    output: options.Output = None,
+    id: options.Id = None,
+    columns: options.Columns = None,
+    ignore: options.Ignore = None,
+    labels: options.Labels = None,
+    pairs: options.GivenPairs = None,
+    k: options.K = None,
+    blocker: options.Blocker = None,
+    rule: options.Rule = None,
+    matcher: options.Matcher = "boosted",
+    prior: options.Prior = None,
+    threshold: options.Threshold = None,
+    model: options.Model = None,
+    save_model: options.SaveModel = None,
+    seed: options.Seed = 0,
+    threads: options.Threads = None,
+) -> None:
+    """Cluster the rows of one table that are the same thing."""
+    _match("dedupe", **locals())
+
+
+def block(
+    left: options.Left,
+    right: options.MaybeRight = None,
+    output: options.Output = None,
+    id: options.Id = None,
+    columns: options.Columns = None,
+    ignore: options.Ignore = None,
+    labels: options.Labels = None,
+    k: options.K = None,
+    blocker: options.Blocker = None,
+    rule: options.Rule = None,
+    seed: options.Seed = 0,
+    threads: options.Threads = None,
+) -> None:
+    """Write the candidate pairs of one table or two, without deciding them."""
+    _block(**locals())
+
+
+def _block(output: Path | None, **arguments: Any) -> None:
+    with working(arguments["threads"]):
+        from matchwell.api.results import describe_columns
+        from matchwell.api.verbs import block_task
+
+        check_paths(output, arguments)
+        task, found = block_task(**arguments)
+    lines = [*describe_columns(task.job.records.schema), f"Candidates: {len(found):,}"]
+    write(found, output, "\n".join(lines))
+
+
+def evaluate(
+    result: Annotated[Path, Argument(help="What link, dedupe or block wrote.")],
+    gold: Annotated[Path, Option(help="left_id,right_id (perhaps with label), or id,cluster.")],
+    id: options.Id = None,
+    table: Annotated[
+        list[Path] | None, Option(help="Each input table, for an exact size ratio of candidates.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
+) -> None:
+    """Print the precision, recall and F1 of a result."""
+    evaluation = matchwell.evaluate(result, gold, id=id, tables=table or ())
+    print(json.dumps(evaluation.figures()) if as_json else evaluation)
+
+
+def demo() -> None:
+    """Link two bundled product lists, and print what was found."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    example = Path(matchwell.__file__).parent / "example"
+    tell("Linking two shops' product lists. The first run after installing takes longer.")
+    with working(None):
+        result = matchwell.link(example / "left.csv", example / "right.csv")
+    title = result.model.schema.fields[0]
+    shown = result.table.select(f"left_{title.left[0]}", f"right_{title.right[0]}", "score")
+    table = Table(*shown.columns, box=None, pad_edge=False)
+    for left, right, score in shown.head(12).rows():
+        table.add_row(Text(left), Text(right), f"{score:.2f}")
+    Console(width=None if sys.stdout.isatty() else 120).print(table)
+    found = matchwell.evaluate(result, example / "matches.csv")
+    print(f"... and {len(shown) - 12} more.\n\n{result.summary}")
+    print(f"Right:      {found.correct} of the {found.found} found; there are {found.gold} in all")
+    print("\nNow try your own: matchwell link LEFT.csv RIGHT.csv -o matches.csv")

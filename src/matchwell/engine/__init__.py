@@ -1,0 +1,1 @@
+"""The engine: fit a model to tables, and apply it: block, score, resolve."""

@@ -1,0 +1,58 @@
+"""All that is fitted to a job, apart from the code that applies it."""
+
+import os
+from dataclasses import asdict, dataclass
+from importlib import import_module
+
+from matchwell import storage
+from matchwell.errors import InputError
+from matchwell.matching.protocol import Scorer
+from matchwell.resolving.linking import Cardinality
+from matchwell.runtime import Array
+from matchwell.tables.schema import Field, Schema
+from matchwell.tables.tokens import Frequencies
+
+# A file can name only these, so that loading one never imports code of its choosing.
+_SCORERS = {"boosted": ("matchwell.matching.boosted", "BoostedScorer")}
+
+
+@dataclass(frozen=True, repr=False)
+class Model:
+    one_table: bool
+    schema: Schema
+    field_weights: Array
+    knots: Array
+    frequencies: Frequencies
+    scorer: Scorer
+    threshold: float
+    cardinality: Cardinality
+    strict: bool
+    """Whether the user set the cardinality, which then binds identical rows and given pairs too."""
+    k: int | None
+    seed: int
+
+    def __repr__(self) -> str:
+        fields = ", ".join(map(str, self.schema.fields))
+        return f"<Model: {self.scorer.name} on {fields}; threshold {self.threshold}>"
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        state = vars(self) | {
+            "schema": asdict(self.schema),
+            "frequencies": asdict(self.frequencies),
+            "scorer": {"name": self.scorer.name, "state": self.scorer.state()},
+        }
+        storage.save(folder, "model", state)
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str]) -> "Model":
+        state = storage.load(folder, "model")
+        if (name := state["scorer"]["name"]) not in _SCORERS:
+            raise InputError(f"The model in {folder} needs the matcher {name!r}, which is unknown.")
+        module, scorer = _SCORERS[name]
+        fields = (
+            Field(tuple(f["left"]), tuple(f["right"]), f["kind"]) for f in state["schema"]["fields"]
+        )
+        state["schema"] = Schema(tuple(fields), tuple(state["schema"]["ignored"]))
+        state["frequencies"] = Frequencies(**state["frequencies"])
+        state["scorer"] = getattr(import_module(module), scorer).restore(state["scorer"]["state"])
+        return cls(**state)

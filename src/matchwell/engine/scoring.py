@@ -1,0 +1,92 @@
+"""Block and score a task, fitting a model on the way or applying one that is given."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from matchwell.blocking.protocol import Blocker
+from matchwell.blocking.topk import TopK
+from matchwell.engine.model import Model
+from matchwell.engine.task import Task
+from matchwell.matching.protocol import Matcher
+from matchwell.resolving.linking import Cardinality, choose_threshold, infer_cardinality
+from matchwell.runtime import Array
+from matchwell.similarity.job import Job
+from matchwell.similarity.pairs import Pairs
+
+
+@dataclass(frozen=True)
+class Scored:
+    task: Task
+    model: Model
+    pairs: Pairs
+    scores: Array
+    candidate: Array
+    """Which pairs may become matches. The others were scored only as their rivals."""
+
+
+def find_candidates(job: Job, blockers: Sequence[Blocker]) -> Pairs:
+    found = [blocker.block(job) for blocker in blockers]
+    return found[0] if len(found) == 1 else Pairs.union(found)
+
+
+def pairs_to_score(
+    task: Task, blockers: Sequence[Blocker], uses_rivals: bool
+) -> tuple[Pairs, Array]:
+    """The candidates with the labelled pairs and any context, and which are candidates."""
+    asked = task.asked_pairs
+    candidates = find_candidates(task.job, blockers) if asked is None else asked
+    extras = [task.labels.pairs] if len(task.labels) else []
+    if uses_rivals and (asked is not None or not any(isinstance(b, TopK) for b in blockers)):
+        extras.append(TopK().block(task.job))
+    if not extras:
+        return candidates, np.ones(len(candidates), bool)
+    pairs = Pairs.union([candidates, *extras])
+    return pairs, candidates.find(pairs.left, pairs.right) >= 0
+
+
+def _settled(task: Task, pairs: Pairs, scores: Array) -> Array:
+    """Scores with what is beyond doubt put in: blank records, and the user's answers."""
+    blank, labels = task.job.records.blank, task.labels
+    scores = np.where(blank[pairs.left] | blank[pairs.right], 0, scores).astype(np.float32)
+    scores[pairs.find(labels.pairs.left, labels.pairs.right)] = labels.matches
+    return scores
+
+
+def fit(
+    task: Task,
+    blockers: Sequence[Blocker],
+    matcher: Matcher,
+    *,
+    threshold: float | None = None,
+    cardinality: Cardinality | None = None,
+) -> Scored:
+    job = task.job
+    pairs, candidate = pairs_to_score(task, blockers, matcher.uses_rivals)
+    scorer, scores = matcher.fit(job, pairs, task.labels)
+    undecided = candidate & (task.labels.pairs.find(pairs.left, pairs.right) < 0)
+    scores = _settled(task, pairs, scores)
+    inferred = (
+        "n:n" if job.records.one_table else infer_cardinality(pairs.left, pairs.right, scores)
+    )
+    model = Model(
+        one_table=job.records.one_table,
+        schema=job.records.schema,
+        field_weights=job.field_weights,
+        knots=job.knots,
+        frequencies=job.frequencies,
+        scorer=scorer,
+        threshold=choose_threshold(scores[undecided]) if threshold is None else threshold,
+        cardinality=cardinality or inferred,
+        strict=cardinality is not None,
+        k=next((blocker.k for blocker in blockers if isinstance(blocker, TopK)), None),
+        seed=job.seed,
+    )
+    return Scored(task, model, pairs, scores, candidate)
+
+
+def apply(task: Task, blockers: Sequence[Blocker], model: Model) -> Scored:
+    pairs, candidate = pairs_to_score(task, blockers, model.scorer.uses_rivals)
+    scores = model.scorer.score(task.job, pairs, task.labels)
+    return Scored(task, model, pairs, _settled(task, pairs, scores), candidate)

@@ -1,0 +1,1 @@
+"""Matching: records and pairs in, probabilities out."""

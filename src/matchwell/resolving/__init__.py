@@ -1,0 +1,1 @@
+"""Resolving: scored pairs in, links and clusters out."""

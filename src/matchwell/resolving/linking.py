@@ -1,0 +1,71 @@
+"""Choose which scored pairs become links, given how many partners a record may have."""
+
+from typing import Literal
+
+import numpy as np
+
+from matchwell.runtime import Array
+
+Cardinality = Literal["1:1", "n:1", "1:n", "n:n"]
+"""Left to right: under "n:1", many left rows may share a right row, and each has only one."""
+
+_SEVERAL = 0.03
+
+
+def choose_threshold(scores: Array) -> float:
+    """The cut with the best expected F1, which for probabilities is half of that F1.
+
+    It never falls far below even, or a job with no matches would be given its least bad pairs.
+    """
+    ranked = -np.sort(-scores[scores > 0.01].astype(np.float64))
+    found = ranked.cumsum()
+    expected = 2 * found / (np.arange(1, len(ranked) + 1) + ranked.sum())
+    return round(float(np.clip(expected.max(initial=0) / 2, 0.35, 0.5)), 3)
+
+
+def infer_cardinality(left: Array, right: Array, scores: Array) -> Cardinality:
+    """A side has one partner a record unless a fair share of its records clearly have several."""
+
+    def single(records: Array) -> bool:
+        partners = np.bincount(records[scores > 0.75])
+        return bool((partners > 1).sum() <= _SEVERAL * (partners > 0).sum())
+
+    if single(left):
+        return "1:1" if single(right) else "n:1"
+    return "1:n" if single(right) else "n:n"
+
+
+def _best_of_each(records: Array, gains: Array) -> Array:
+    order = np.lexsort((-gains, records))
+    kept = np.zeros(len(records), bool)
+    kept[order[np.diff(records[order], prepend=-1) != 0]] = True
+    return kept
+
+
+def _one_to_one(left: Array, right: Array, gains: Array) -> Array:
+    kept = (np.bincount(left)[left] == 1) & (np.bincount(right)[right] == 1)
+    contested = np.flatnonzero(~kept)
+    if not len(contested):
+        return kept
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+
+    rows, columns = (np.unique(end[contested], return_inverse=True)[1] for end in (left, right))
+    # A spare column per row lets it stay alone. The solver takes a weight of 0 for no edge.
+    alone = np.arange(rows.max() + 1)
+    weights = np.concatenate([1 + gains[contested], np.ones(len(alone))])
+    ends = np.concatenate([rows, alone]), np.concatenate([columns, columns.max() + 1 + alone])
+    # Whole numbers, on which the solver cannot be made to crawl by rounding errors.
+    graph = csr_array(((weights * 1e4).round(), ends))
+    _, partner = min_weight_full_bipartite_matching(graph, maximize=True)
+    kept[contested[partner[rows] == columns]] = True
+    return kept
+
+
+def assign(left: Array, right: Array, gains: Array, cardinality: Cardinality) -> Array:
+    """Which of these distinct pairs to keep, for the greatest sum of their positive `gains`."""
+    if cardinality == "n:n" or not len(gains):
+        return np.ones(len(gains), bool)
+    if cardinality == "1:1":
+        return _one_to_one(left, right, gains.astype(np.float64) + 1e-3)
+    return _best_of_each(left if cardinality == "n:1" else right, gains)

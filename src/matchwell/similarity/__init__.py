@@ -1,0 +1,1 @@
+"""Compiled kernels over tokenised records: sparse top-k, overlap, and comparison of values."""

@@ -1,0 +1,61 @@
+"""Records together with what was fitted to them: how rare each term is, and each field's weight."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from matchwell.runtime import Array
+from matchwell.similarity.vectors import Vectors, cosines, vectorise
+from matchwell.tables.records import Records
+from matchwell.tables.tokens import Frequencies
+
+
+@dataclass(frozen=True)
+class Job:
+    """What every blocker and matcher is given."""
+
+    records: Records
+    field_weights: Array
+    """How well each field identifies a record, up to 1."""
+    knots: Array
+    """For each field, evenly spaced quantiles of its numbers or dates; NaN where it has none."""
+    known: Frequencies | None = None
+    """A saved model's frequencies, so that a small batch is weighed as the whole table was."""
+    seed: int = 0
+
+    @cached_property
+    def frequencies(self) -> Frequencies:
+        own = self.records.frequencies
+        if self.known is None:
+            return own
+        # The greater count, not the sum: the model may have been fitted on these same records.
+        counts = np.maximum(own.counts, self.known.of(own.hashes))
+        return Frequencies(own.hashes, counts, max(own.total, self.known.total))
+
+    @cached_property
+    def idf(self) -> Array:
+        counts, total = self.frequencies.counts, self.frequencies.total
+        return np.log((total + 2) / np.maximum(counts, 1)).astype(np.float32)
+
+    @cached_property
+    def quantiles(self) -> Array:
+        """Where each value lies among its field's numbers, from 0 to 1; NaN for text."""
+        quantiles = np.full(len(self.records.numbers), np.nan, np.float32)
+        for field, knots in enumerate(self.knots):
+            if np.isfinite(knots).all():
+                within = self.records.value_field == field
+                points, first, count = np.unique(knots, return_index=True, return_counts=True)
+                ranks = (first + count / 2) / len(knots)
+                numbers = self.records.numbers[within]
+                # Past the ends there are no more knots, but a far value must not look close.
+                beyond = (numbers - numbers.clip(points[0], points[-1])) / (np.ptp(points) or 1)
+                quantiles[within] = np.interp(numbers, points, ranks) + beyond
+        return quantiles
+
+    @cached_property
+    def vectors(self) -> Vectors:
+        return vectorise(self.records, self.idf, self.field_weights.astype(np.float32))
+
+    def cosines(self, first: Array, second: Array) -> Array:
+        return cosines(self.vectors, len(self.idf), first, second)

@@ -1,0 +1,195 @@
+"""Approximate top-k cosine search over an inverted index.
+
+A query walks its terms from the most to the least telling until a budget of postings is spent,
+then the best records so far are rescored exactly. Common terms, which hold most postings and
+little weight, are never walked.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from matchwell.runtime import Array, in_chunks, kernel
+from matchwell.similarity.vectors import Vectors, dot, spread
+
+
+class Index(NamedTuple):
+    postings: Vectors  # A row per term, holding records counted from `first`.
+    cost: Array  # What each term takes from the budget: its postings in the whole table.
+    first: int
+    size: int
+
+
+class Neighbours(NamedTuple):
+    """A row per query, best first, padded with record -1 and cosine 0."""
+
+    records: Array
+    cosines: Array
+
+
+@kernel
+def _invert(vectors: Vectors, first: int, stop: int, cursor: Array, postings: Vectors) -> None:
+    for record in range(first, stop):
+        for at in range(vectors.start[record], vectors.start[record + 1]):
+            term = vectors.terms[at]
+            postings.terms[cursor[term]] = record - first
+            postings.weights[cursor[term]] = vectors.weights[at]
+            cursor[term] += 1
+
+
+def build_index(vectors: Vectors, term_count: int, records: range) -> Index:
+    held = vectors.terms[vectors.start[records.start] : vectors.start[records.stop]]
+    counts = np.zeros(term_count, np.int64)
+    for part in np.array_split(held, len(held) // (1 << 24) + 1):
+        counts += np.bincount(part, minlength=term_count)  # It widens its input, so go by parts.
+    start = np.concatenate([[0], counts.cumsum()])
+    postings = Vectors(start, np.empty(len(held), np.int32), np.empty(len(held), np.float32))
+    _invert(vectors, records.start, records.stop, start[:-1].copy(), postings)
+    return Index(postings, counts.astype(np.int32), records.start, len(records))
+
+
+@kernel
+def _sink(scores: Array, items: Array, size: int, score: float, item: int) -> None:
+    """Replace the root of a heap whose root is its worst: the lowest score, then the last item."""
+    at = 0
+    while 2 * at + 1 < size:
+        child = 2 * at + 1
+        if child + 1 < size:
+            child += (scores[child + 1] < scores[child]) | (
+                (scores[child + 1] == scores[child]) & (items[child + 1] > items[child])
+            )
+        if scores[child] > score or (scores[child] == score and items[child] < item):
+            break
+        scores[at], items[at] = scores[child], items[child]
+        at = child
+    scores[at], items[at] = score, item
+
+
+@kernel
+def _sort_heap(scores: Array, items: Array, size: int) -> None:
+    for last in range(size - 1, 0, -1):
+        score, item = scores[last], np.int64(items[last])
+        scores[last], items[last] = scores[0], items[0]
+        _sink(scores, items, last, score, item)
+
+
+@kernel
+def _clear(scores: Array, items: Array, size: int) -> None:
+    for at in range(size):
+        scores[at], items[at] = 0.0, -1
+
+
+class _Scratch(NamedTuple):
+    totals: Array
+    touched: Array
+    dense: Array
+    scores: Array
+    items: Array
+    bins: Array
+
+
+_BINS = 128
+
+
+@kernel
+def _accumulate(vectors: Vectors, index: Index, query: int, budget: int, work: _Scratch) -> int:
+    """Add up partial cosines in `work.totals`; return how many records were touched."""
+    start, stop = vectors.start[query], vectors.start[query + 1]
+    own = np.int64(index.first <= query < index.first + index.size)
+    # Terms are grouped by weight per posting, which finds where the budget ends without a sort.
+    for level in range(_BINS):
+        work.bins[level] = 0
+    for at in range(start, stop):
+        cost = index.cost[vectors.terms[at]]
+        level = _BINS - 1
+        if cost > own:
+            level = min(int(4 * np.log2(np.float32(1 + cost / vectors.weights[at]))), _BINS - 2)
+            work.bins[level] += cost
+        work.items[at - start] = level
+    last, spent = 0, 0
+    while last < _BINS - 2 and spent + work.bins[last] <= budget:
+        spent += work.bins[last]
+        last += 1
+
+    postings, touched = index.postings, np.uint64(0)
+    for at in range(start, stop):
+        term, weight = vectors.terms[at], vectors.weights[at]
+        level = work.items[at - start]
+        if level > last or (level == last and spent >= budget):
+            continue
+        begin, end = postings.start[term], postings.start[term + 1]
+        if level == last:
+            if index.cost[term] > budget:
+                if 8 * spent > budget:
+                    continue
+                end = min(end, begin + budget)
+            spent += index.cost[term]
+        for posting in range(np.uint64(begin), np.uint64(end)):
+            record = np.uint32(postings.terms[posting])
+            before = work.totals[record]
+            work.touched[touched] = record
+            touched += np.uint64(before == 0)
+            work.totals[record] = before + weight * postings.weights[posting]
+    return np.int64(touched)
+
+
+@kernel
+def _search(
+    vectors: Vectors,
+    index: Index,
+    queries: Array,
+    budget: int,
+    rescored: int,
+    work: _Scratch,
+    out: Neighbours,
+) -> None:
+    for row in range(len(queries)):
+        query = np.int64(queries[row])
+        touched = _accumulate(vectors, index, query, budget, work)
+        _clear(work.scores, work.items, rescored)
+        least = np.float32(0)
+        for at in range(np.uint64(touched)):
+            record = np.uint32(work.touched[at])
+            total, work.totals[record] = work.totals[record], 0.0
+            if total >= least:
+                found = np.int64(record) + index.first
+                if found != query and (total > least or found < work.items[0]):
+                    _sink(work.scores, work.items, rescored, total, found)
+                    least = work.scores[0]
+
+        spread(vectors, query, work.dense, 1.0)
+        best, records = out.cosines[row], out.records[row]
+        _clear(best, records, len(best))
+        for at in range(rescored):
+            found = np.int64(work.items[at])
+            if found >= 0:
+                cosine = dot(vectors, found, work.dense)
+                if cosine > best[0] or (cosine == best[0] and found < records[0]):
+                    _sink(best, records, len(best), cosine, found)
+        _sort_heap(best, records, len(best))
+        spread(vectors, query, work.dense, 0.0)
+
+
+def search(
+    vectors: Vectors, index: Index, queries: Array, k: int, *, budget: int, rescored: int
+) -> Neighbours:
+    """The `k` records of the index nearest to each query, never the query itself."""
+    k = max(1, min(k, index.size))
+    rescored = max(k, min(rescored, index.size))
+    out = Neighbours(np.empty((len(queries), k), np.int32), np.empty((len(queries), k), np.float32))
+    room = max(rescored, int(np.diff(vectors.start).max(initial=0)))
+
+    def work(part: slice) -> None:
+        scratch = _Scratch(
+            totals=np.zeros(index.size, np.float32),
+            touched=np.empty(index.size + 1, np.int32),
+            dense=np.zeros(len(index.cost), np.float32),
+            scores=np.empty(room, np.float32),
+            items=np.empty(room, np.int32),
+            bins=np.empty(_BINS, np.int64),
+        )
+        found = Neighbours(out.records[part], out.cosines[part])
+        _search(vectors, index, queries[part], budget, rescored, scratch, found)
+
+    in_chunks(work, len(queries), max(512, index.size // 64), "Finding candidates")
+    return out

@@ -1,0 +1,119 @@
+"""Records as unit TF-IDF vectors over trigrams and words.
+
+All fields share one space of trigrams and words, so that a misplaced value still counts.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from matchwell.runtime import Array, in_chunks, kernel
+from matchwell.tables.records import Records
+from matchwell.tables.tokens import Tokens, term_buffer, value_terms
+
+_TOKEN_WEIGHT = 1.5  # Against 1 for a trigram.
+_AMPLE_INFORMATION = 80.0  # Nats at which a value has half the weight that any can have.
+
+
+class Vectors(NamedTuple):
+    """Sparse rows: row r holds terms[start[r]:start[r + 1]], in no order, with those weights."""
+
+    start: Array
+    terms: Array
+    weights: Array
+
+
+@kernel
+def _fill(
+    tokens: Tokens,
+    values: Array,
+    idf: Array,
+    field_weights: Array,
+    terms: Array,
+    slot: Array,
+    out: Vectors,
+) -> None:
+    end = np.int64(0)
+    for record in range(len(values)):
+        first = end
+        for field in range(values.shape[1]):
+            value = values[record, field]
+            if value < 0:
+                continue
+            count = value_terms(tokens, value, terms) - 1  # Less the term of the whole value.
+            grams = tokens.char_start[value + 1] - tokens.char_start[value]
+            squares, information = 1e-9, 0.0
+            for at in range(count):
+                squares += (idf[terms[at]] * (1.0 if at < grams else _TOKEN_WEIGHT)) ** 2
+                information += idf[terms[at]] if at >= grams else 0.0
+            # A value weighs by what it tells, so that neither a sex nor an essay takes over.
+            information = max(information, idf[terms[count]])
+            share = field_weights[field] * information / (information + _AMPLE_INFORMATION)
+            scale = np.sqrt(share / squares)
+            for at in range(count):
+                term = terms[at]
+                if slot[term] <= first:
+                    out.terms[end], out.weights[end] = term, 0.0
+                    end += 1
+                    slot[term] = end
+                out.weights[slot[term] - 1] += (
+                    scale * idf[term] * (1.0 if at < grams else _TOKEN_WEIGHT)
+                )
+        squares = 1e-12
+        for at in range(first, end):
+            squares += out.weights[at] ** 2
+        scale = 1 / np.sqrt(squares)
+        for at in range(first, end):
+            out.weights[at] *= scale
+        out.start[record + 1] = end
+
+
+def vectorise(records: Records, idf: Array, field_weights: Array) -> Vectors:
+    tokens = records.tokens
+    sizes = np.append(np.diff(tokens.char_start) + np.diff(tokens.token_start), 0)
+    room = sum(int(sizes[column].sum()) for column in records.values.T)
+    # Pages of these arrays that are never written cost no memory.
+    out = Vectors(
+        np.zeros(len(records) + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32)
+    )
+    slot = np.zeros(len(idf), np.int64)
+    _fill(tokens, records.values, idf, field_weights, term_buffer(tokens), slot, out)
+    return Vectors(out.start, out.terms[: out.start[-1]], out.weights[: out.start[-1]])
+
+
+@kernel
+def spread(vectors: Vectors, row: int, dense: Array, scale: float) -> None:
+    """Write a row into a dense array, or clear it again with a scale of 0."""
+    for at in range(vectors.start[row], vectors.start[row + 1]):
+        dense[np.uint32(vectors.terms[np.uint64(at)])] = scale * vectors.weights[np.uint64(at)]
+
+
+@kernel
+def dot(vectors: Vectors, row: int, dense: Array) -> float:
+    total = np.float32(0)
+    # Unsigned indices spare Numba its check for negative ones.
+    for at in range(np.uint64(vectors.start[row]), np.uint64(vectors.start[row + 1])):
+        total += vectors.weights[at] * dense[np.uint32(vectors.terms[at])]
+    return total
+
+
+@kernel
+def _cosines(vectors: Vectors, first: Array, second: Array, dense: Array, out: Array) -> None:
+    for pair in range(len(first)):
+        row = np.int64(first[pair])
+        if pair == 0 or row != first[pair - 1]:
+            spread(vectors, row, dense, 1.0)
+        out[pair] = dot(vectors, np.int64(second[pair]), dense)
+        if pair + 1 == len(first) or row != first[pair + 1]:
+            spread(vectors, row, dense, 0.0)
+
+
+def cosines(vectors: Vectors, term_count: int, first: Array, second: Array) -> Array:
+    """The cosine of each pair; fastest when equal records of `first` are together."""
+    out = np.empty(len(first), np.float32)
+
+    def work(part: slice) -> None:
+        _cosines(vectors, first[part], second[part], np.zeros(term_count, np.float32), out[part])
+
+    in_chunks(work, len(first), max(1 << 15, term_count // 8))
+    return out

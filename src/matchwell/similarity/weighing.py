@@ -1,0 +1,89 @@
+"""Work out, without labels, how well each field identifies a record.
+
+A pilot search finds the nearest record for a sample. Fields on which those pairs agree, where
+random pairs do not, identify; a price that varies by shop or the date of a row does not.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from matchwell.runtime import Array, report
+from matchwell.similarity.comparing import COVERED_MOST, ELSEWHERE, GRAMS, MISSING, compare
+from matchwell.similarity.job import Job
+from matchwell.similarity.pairs import Pairs
+from matchwell.similarity.search import build_index, search
+from matchwell.tables.records import Records
+
+_PILOT_QUERIES = 1000
+_KNOTS = 129
+
+
+def random_pairs(job: Job, count: int) -> Pairs:
+    """About `count` pairs that blocking had no hand in, to show what chance agreement is."""
+    records = job.records
+    left = records.sample(records.left, count // 8, job.seed + 1)
+    right = records.sample(records.right, count // 8, job.seed + 2)
+    if not len(left) or not len(right):
+        return Pairs.none()
+    draw = np.random.default_rng(job.seed)
+    return Pairs.of(draw.choice(left, count), draw.choice(right, count))
+
+
+def _knots(records: Records) -> Array:
+    numbers = np.append(records.numbers, np.nan)
+    knots = np.full((records.values.shape[1], _KNOTS), np.nan)
+    for field, column in enumerate(records.values.T):
+        held = numbers[column]
+        if len(held := held[np.isfinite(held)]):
+            knots[field] = np.quantile(held, np.linspace(0, 1, _KNOTS), method="nearest")
+    return knots
+
+
+def own_share(records: Records) -> Array:
+    """How much of each field is not said again by another, as a surname is by a full name."""
+    sample = records.values[records.sample(range(len(records)), 300)]
+    tokens, field_count = records.tokens, sample.shape[1]
+    record, field = np.nonzero(sample >= 0)
+    value = sample[record, field]
+    sizes = tokens.token_start[value + 1] - tokens.token_start[value]
+    token = np.arange(sizes.sum()) + np.repeat(
+        tokens.token_start[value] - sizes.cumsum() + sizes, sizes
+    )
+    keys = np.repeat(record, sizes) << 32 | tokens.token_term[token]
+    held = np.unique(keys * 32 + np.repeat(field, sizes))
+    _, group, fields_holding = np.unique(held // 32, return_inverse=True, return_counts=True)
+    shares = np.bincount(held % 32, 1 / fields_holding[group], field_count)
+    return (shares + 1) / (np.bincount(held % 32, minlength=field_count) + 1)
+
+
+def _agreement(job: Job, pairs: Pairs, guess: float) -> tuple[Array, Array]:
+    """Per field, the mean likeness of the pairs that have it, and the share that have it."""
+    compared = compare(job, pairs)
+    features = compared.fields / 255
+    present = compared.levels[:, : features.shape[1]] != MISSING
+    likeness = (features[..., GRAMS] + features[..., COVERED_MOST] + features[..., ELSEWHERE]) / 3
+    count = present.sum(axis=0)
+    return ((likeness * present).sum(axis=0) + 3 * guess) / (count + 3), (count + 1) / (
+        len(pairs) + 1
+    )
+
+
+def weigh(records: Records, seed: int = 0) -> Job:
+    report("Weighing columns")
+    job = Job(records, np.ones(records.values.shape[1]), _knots(records), seed=seed)
+    if len(job.field_weights) < 2:
+        return job
+    smaller, larger = sorted((records.left, records.right), key=len)
+    queries = records.sample(smaller, _PILOT_QUERIES, seed)
+    index = build_index(job.vectors, len(job.idf), larger)
+    found = search(job.vectors, index, queries, 10, budget=2000, rescored=30)
+    # The pairs that stand out most from the tenth best are the likeliest matches.
+    lead = found.cosines[:, 0] - 0.5 * found.cosines[:, -1]
+    kept = np.argsort(-lead, kind="stable")[: max(20, len(queries) // 3)]
+    kept = kept[found.records[kept, 0] >= 0]
+    near, present = _agreement(job, Pairs.of(queries[kept], found.records[kept, 0]), 0.7)
+    chance, _ = _agreement(job, random_pairs(job, 1000), 0.0)
+    weights = ((near - chance) / (1 - chance)).clip(0.1) ** 1.25 * present.clip(0.05) ** 0.5
+    weights *= own_share(records)
+    return replace(job, field_weights=weights / weights.max())

@@ -1,0 +1,83 @@
+"""Keep nested JSON values and arrays in a folder, with a version and without pickle."""
+
+import hashlib
+import io
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from matchwell.errors import InputError
+from matchwell.tables.atomic import replacing
+
+FORMAT_VERSION = 1
+State = dict[str, Any]
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def check_folder(folder: str | os.PathLike[str]) -> None:
+    """Refuse a place where nothing can be saved, before any time is spent on the job."""
+    nearest = next(
+        path for path in (Path(folder), *Path(folder).absolute().parents) if path.exists()
+    )
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(f"Cannot save to {folder}: {nearest} is not a folder that can be written.")
+
+
+def save(folder: str | os.PathLike[str], kind: str, state: State) -> None:
+    """Write `kind`.json and its arrays. Until the last step, what was there before still loads."""
+    folder, arrays = Path(folder), {}
+
+    def set_aside(array: np.ndarray) -> State:
+        arrays[name := f"a{len(arrays)}"] = array
+        return {"$array": name}
+
+    body = json.loads(json.dumps(state, default=set_aside))
+    packed = io.BytesIO()
+    np.savez(packed, allow_pickle=False, **arrays)
+    name = f"{kind}-{_digest(packed.getvalue())}.npz"
+    content = {"arrays": name, "state": body}
+    header = {"version": FORMAT_VERSION, "checksum": _digest(json.dumps(content).encode())}
+    check_folder(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    with replacing(folder / name) as temporary:
+        temporary.write_bytes(packed.getvalue())
+    with replacing(folder / f"{kind}.json") as temporary:
+        temporary.write_text(json.dumps(header | content, indent=1) + "\n")
+    for stale in folder.glob(f"{kind}-{'[0-9a-f]' * 16}.npz"):
+        if stale.name != name:
+            stale.unlink()
+
+
+def load(folder: str | os.PathLike[str], kind: str) -> State:
+    index = Path(folder) / f"{kind}.json"
+    if not index.is_file():
+        raise InputError(f"{folder} is not a saved {kind}: there is no file {index}.")
+    damaged = f"The {kind} in {folder} is damaged. Restore it from a copy, or save it again."
+    try:
+        content = json.loads(index.read_bytes())
+        version, checksum = content.pop("version"), content.pop("checksum")
+        newer = version > FORMAT_VERSION
+        packed = b"" if newer else (index.parent / Path(content["arrays"]).name).read_bytes()
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(damaged) from error
+    if newer:
+        raise InputError(
+            f"The {kind} in {folder} has format version {version}, and this matchwell reads up to "
+            f"{FORMAT_VERSION}. Upgrade matchwell."
+        )
+    if (
+        checksum != _digest(json.dumps(content).encode())
+        or _digest(packed) not in content["arrays"]
+    ):
+        raise InputError(damaged)
+    with np.load(io.BytesIO(packed), allow_pickle=False) as arrays:
+        return json.loads(
+            json.dumps(content["state"]),
+            object_hook=lambda node: arrays[node["$array"]] if "$array" in node else node,
+        )

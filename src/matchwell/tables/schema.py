@@ -1,0 +1,320 @@
+"""Decide which columns are compared with which, from their names and their contents."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+import polars as pl
+
+from matchwell.errors import InputError
+from matchwell.tables.table import Table
+from matchwell.tables.values import Kind, detect_kind, plain_text, plain_values
+
+MOST_FIELDS = 30
+"""Fields are bits of one integer in the kernels; further columns share the last field."""
+
+_SAMPLE_VALUES = 1500
+_LEAST_AFFINITY = 0.3
+
+
+@dataclass(frozen=True)
+class Field:
+    """Columns that say the same thing. Several on one side are read as one joined text."""
+
+    left: tuple[str, ...]
+    right: tuple[str, ...]
+    kind: Kind = "text"
+
+    def __str__(self) -> str:
+        left, right = " + ".join(self.left), " + ".join(self.right)
+        if not left or not right:
+            return f"{left or right} ({'left' if left else 'right'} only)"
+        return left if left == right else f"{left} = {right}"
+
+
+@dataclass(frozen=True)
+class Schema:
+    fields: tuple[Field, ...]
+    ignored: tuple[str, ...] = ()
+    """Each column left out, with the reason."""
+
+
+@dataclass(frozen=True)
+class _Profile:
+    name: str
+    cells: pl.Series
+
+    @cached_property
+    def counted(self) -> pl.DataFrame:
+        """Some distinct filled cells with their counts. A hash picks the same in both tables."""
+        counts = self.cells.drop_nulls().rename("cell").value_counts()
+        order = [pl.col("cell").str.to_lowercase().hash(), "cell"]
+        counts = counts.bottom_k(_SAMPLE_VALUES, by=order).sort(order)
+        return counts.filter(plain_text(counts["cell"]).is_not_null())
+
+    @property
+    def sample(self) -> pl.Series:
+        return self.counted["cell"]
+
+    @cached_property
+    def kind(self) -> Kind:
+        return detect_kind(self.sample, self.counted["count"])
+
+    @cached_property
+    def plain(self) -> pl.Series:
+        return plain_values(self.sample, self.kind)["text"].drop_nulls()
+
+    @cached_property
+    def words(self) -> dict[str, float]:
+        return _shares(self.plain.str.split(" ").list.head(30).explode())
+
+    @cached_property
+    def shapes(self) -> dict[str, float]:
+        shape = self.plain.str.replace_all(r"[^\d .]+", "a").str.replace_all(r"\d", "9")
+        size = (self.plain.str.len_chars() + 1).log(2).round().cast(pl.String)
+        return _shares(shape.str.slice(0, 5) + size)
+
+    @property
+    def is_counter(self) -> bool:
+        """Whether the cells number the rows, as 1, 2, 3 or C-001, C-002 do."""
+        if len(self.cells) < 5 or self.cells.has_nulls() or self.kind == "date":
+            return False
+        if self.sample.str.replace(r"\d{1,15}$", "").n_unique() > 1:
+            return False
+        numbers = self.cells.str.extract(r"(\d{1,15})$").cast(pl.Int64, strict=False).to_numpy()
+        numbers = np.unique(numbers[~np.isnan(numbers)])
+        if len(numbers) < len(self.cells):
+            return False
+        return bool(numbers[-1] - numbers[0] < 1.1 * len(numbers))
+
+
+def _shares(items: pl.Series) -> dict[str, float]:
+    return dict(items.drop_nulls().rename("item").value_counts(normalize=True).sort("item").rows())
+
+
+def _overlap(first: Mapping[str, float], second: Mapping[str, float]) -> float:
+    return sum((share * second.get(item, 0.0)) ** 0.5 for item, share in first.items())
+
+
+def _covered(part: _Profile, whole: _Profile) -> float:
+    """The share of `part`'s words that `whole` has too."""
+    return sum(share for word, share in part.words.items() if word in whole.words)
+
+
+def _name_words(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def _name_likeness(first: str, second: str) -> float:
+    ours, theirs = _name_words(first), _name_words(second)
+    if "".join(ours) == "".join(theirs):
+        return 1.0
+    stems = [{word[:4] for word in words} for words in (ours, theirs)]
+    return 0.6 * len(stems[0] & stems[1]) / len(stems[0] | stems[1])
+
+
+def _affinity(left: _Profile, right: _Profile) -> float:
+    shared, shaped = _overlap(left.words, right.words), _overlap(left.shapes, right.shapes)
+    # Any two numeric columns share their small numbers, so that says less than shared words do.
+    content = shared * (0.6 + 0.4 * shaped) * (0.8 if left.kind == "number" else 1.0)
+    typed = 0.25 * shaped * (left.kind == right.kind != "text") + 0.05 * shaped
+    return content + typed + 0.5 * _name_likeness(left.name, right.name)
+
+
+def _common_kind(left: _Profile, right: _Profile) -> Kind:
+    kinds = {left.kind, right.kind}
+    if len(kinds) == 1:
+        return left.kind
+    if kinds == {"number", "phone"}:
+        return "phone"
+    return "date" if "date" in kinds else "text"
+
+
+def _pair_up(left: Sequence[_Profile], right: Sequence[_Profile]) -> list[Field]:
+    if len(left) == len(right) == 1:
+        return [Field((left[0].name,), (right[0].name,), _common_kind(left[0], right[0]))]
+    offers = list(product(left, right))
+    if len(offers) > MOST_FIELDS**2:
+        named = [pair for pair in offers if _name_likeness(pair[0].name, pair[1].name) == 1]
+        taken = [{pair[side].name for pair in named} for side in (0, 1)]
+        offers = named + [
+            p for p in offers if p[0].name not in taken[0] and p[1].name not in taken[1]
+        ]
+    ranked = sorted(((_affinity(*pair), pair) for pair in offers), key=lambda offer: -offer[0])
+    partner: dict[str, Field] = {}
+    for affinity, (ours, theirs) in ranked:
+        free = ours.name not in partner and all(f.right != (theirs.name,) for f in partner.values())
+        if free and (affinity >= _LEAST_AFFINITY or not partner):
+            partner[ours.name] = Field((ours.name,), (theirs.name,), _common_kind(ours, theirs))
+    return [partner[column.name] for column in left if column.name in partner]
+
+
+def _repeats(extra: _Profile, other: _Profile) -> bool:
+    """Whether `other` mostly holds the words of `extra` in the same row already."""
+    rows = pl.DataFrame({"extra": extra.cells, "other": other.cells}).drop_nulls()
+    rows = rows.sort(rows.hash_rows()).head(200)
+    words, within = (plain_text(column).str.split(" ") for column in rows)
+    return 2 * words.list.set_intersection(within).list.len().sum() > words.list.len().sum()
+
+
+def _place_extras(
+    fields: list[Field], own: dict[str, _Profile], other: dict[str, _Profile], side: str
+) -> list[Field]:
+    """Use unpaired columns whose words the other table has, as with a name split in two."""
+    facing = "right" if side == "left" else "left"
+    paired = [field for field in fields if field.left and field.right]
+    placed = {name for field in fields for name in getattr(field, side)}
+    fields = list(fields)
+    for extra in (column for column in own.values() if column.name not in placed):
+        gains = []
+        for position, field in enumerate(paired):
+            partner, whole = own[getattr(field, side)[0]], other[getattr(field, facing)[0]]
+            new_words = (extra.words.keys() & whole.words.keys()) - partner.words.keys()
+            beside = sum(whole.words[word] for word in sorted(new_words))
+            if field.kind == "text" and len(new_words) > 2 and _covered(extra, partner) < 0.5:
+                gains.append((min(beside, _covered(extra, whole)), position, partner, whole))
+        gain, position, partner, whole = max(
+            gains, key=lambda g: g[0], default=(0, 0, extra, extra)
+        )
+        if (
+            gain >= 0.1
+            and _length(whole) > 1.25 * _length(partner)
+            and not _repeats(extra, partner)
+        ):
+            members = {*getattr(fields[position], side), extra.name}
+            joined = tuple(name for name in own if name in members)
+            fields[position] = replace(fields[position], **{side: joined})  # type: ignore[arg-type]
+        elif len(extra.words) > 2 and any(
+            o.kind == "text" and _covered(extra, o) >= 0.35 for o in other.values()
+        ):
+            fields.append(replace(Field((), ()), **{side: (extra.name,)}))  # type: ignore[arg-type]
+    return fields
+
+
+def _length(column: _Profile) -> float:
+    return float(column.plain.str.len_chars().to_numpy().mean()) if len(column.plain) else 0.0
+
+
+def _narrowed(fields: list[Field]) -> tuple[Field, ...]:
+    if len(fields) <= MOST_FIELDS:
+        return tuple(fields)
+    rest = fields[MOST_FIELDS - 1 :]
+    left, right = (tuple(n for f in rest for n in getattr(f, side)) for side in ("left", "right"))
+    return (*fields[: MOST_FIELDS - 1], Field(left, right))
+
+
+def _named(tables: Sequence[Table], name: str) -> list[str | None]:
+    found = [table.find(name) for table in tables]
+    if not any(found):
+        tables[0].column(name)  # Raises, and lists the columns that there are.
+    return found
+
+
+def _listed(tables: Sequence[Table], entries: Iterable[str]) -> list[str]:
+    """Entries cut at their commas, except where a column's own name has one."""
+    listed = []
+    for entry in entries:
+        is_name = any(table.find(entry) for table in tables)
+        listed += (
+            [entry] if is_name else [part.strip() for part in entry.split(",") if part.strip()]
+        )
+    return list(dict.fromkeys(listed))
+
+
+def align(
+    tables: Sequence[Table],
+    *,
+    ids: Sequence[str | None],
+    columns: Iterable[str] = (),
+    ignore: Iterable[str] = (),
+) -> Schema:
+    """The fields of one table or two. `columns` holds names and `left=right` pairings."""
+    skipped = [{name} for name in ids]
+    ignored = []
+    for name in _listed(tables, ignore):
+        ignored.append(f"{name} (as asked)")
+        for names, found in zip(skipped, _named(tables, name), strict=True):
+            names.add(found)
+    sides = [
+        {cells.name: _Profile(cells.name, cells) for cells in table.cells if cells.name not in skip}
+        for table, skip in zip(tables, skipped, strict=True)
+    ]
+    fields: list[Field] = []
+    if columns := _listed(tables, columns):
+        fields, usable = _chosen(tables, sides, columns)
+    else:
+        usable = [
+            {name: c for name, c in side.items() if len(c.sample) and not c.is_counter}
+            for side in sides
+        ]
+    if len(tables) == 1:
+        fields += [Field((name,), (name,), column.kind) for name, column in usable[0].items()]
+    elif all(usable):
+        fields += _pair_up(list(usable[0].values()), list(usable[1].values()))
+    if len(tables) == 2 and fields:
+        for own, side in enumerate(("left", "right")):
+            known = [
+                {n: c for n, c in sides[s].items() if n in usable[s] or _is_placed(fields, s, n)}
+                for s in (own, 1 - own)
+            ]
+            fields = _place_extras(fields, known[0], known[1], side)
+    for own, side_columns in enumerate(sides):
+        where = f"{('left', 'right')[own]}, " if len(tables) == 2 else ""
+        for name, column in side_columns.items():
+            if not _is_placed(fields, own, name):
+                ignored.append(f"{name} ({where}{_reason(column, usable[own], bool(columns))})")
+    return Schema(_narrowed(fields), tuple(ignored))
+
+
+def _is_placed(fields: Sequence[Field], side: int, name: str) -> bool:
+    return any(name in (field.left, field.right)[side] for field in fields)
+
+
+def _reason(column: _Profile, usable: Mapping[str, _Profile], chosen: bool) -> str:
+    if column.name in usable:
+        return "nothing like it in the other table"
+    if chosen:
+        return "not chosen"
+    return "it numbers the rows" if len(column.sample) else "empty"
+
+
+def _chosen(
+    tables: Sequence[Table], sides: Sequence[dict[str, _Profile]], columns: Sequence[str]
+) -> tuple[list[Field], list[dict[str, _Profile]]]:
+    """The fields that the user spelled out, and the named columns that still need a partner."""
+
+    def profile(side: int, name: str) -> _Profile:
+        found = tables[side].column(name)
+        if found not in sides[side]:
+            raise InputError(
+                f"Column {found!r} is the id or is ignored, so it cannot also be matched on. "
+                "Take it out of the chosen columns, or name another id column."
+            )
+        return sides[side][found]
+
+    fields = []
+    loose: list[dict[str, _Profile]] = [{} for _ in tables]
+    for entry in columns:
+        is_pairing = "=" in entry and not any(table.find(entry) for table in tables)
+        if is_pairing and len(tables) == 1:
+            raise InputError(f"{entry!r} pairs columns of two tables, and there is only one.")
+        names = entry.split("=", 1) if is_pairing else _named(tables, entry)
+        found = [profile(side, name) if name else None for side, name in enumerate(names)]
+        if len(found) == 2 and found[0] and found[1]:
+            fields.append(
+                Field((found[0].name,), (found[1].name,), _common_kind(found[0], found[1]))
+            )
+            continue
+        for side, column in enumerate(found):
+            if column:
+                loose[side][column.name] = column
+    if len(tables) == 2 and any(loose) and not all(loose):
+        # A column named on one side only may pair with any free column of the other.
+        own = 0 if loose[0] else 1
+        free = [c for n, c in sides[1 - own].items() if not _is_placed(fields, 1 - own, n)]
+        offered = [list(loose[own].values()), free]
+        fields += _pair_up(offered[own], offered[1 - own]) if free else []
+    return fields, loose
