@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from matchwell.api.evaluation import evaluate as evaluate
+    from matchwell.api.labelling import label as label
+    from matchwell.api.labelling import start_labelling as start_labelling
     from matchwell.api.verbs import block as block
     from matchwell.api.verbs import dedupe as dedupe
     from matchwell.api.verbs import link as link
@@ -24,6 +26,8 @@ _HOMES = {
     "block": "api.verbs",
     "dedupe": "api.verbs",
     "evaluate": "api.evaluation",
+    "label": "api.labelling",
+    "start_labelling": "api.labelling",
     "link": "api.verbs",
 }
 __all__ = list(_HOMES)

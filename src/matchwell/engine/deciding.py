@@ -40,25 +40,31 @@ def _limited(scored: Scored, links: pl.DataFrame, cardinality: Cardinality) -> p
     return links[order[assign(ends[0][order], ends[1][order], gains, cardinality)]]
 
 
+def linked_records(scored: Scored) -> Array:
+    """Which pairs of records match. A cardinality that the user set is applied later, to rows."""
+    model, pairs, scores = scored.model, scored.pairs, scored.scores
+    answered = scored.task.labels.pairs.find(pairs.left, pairs.right) >= 0
+    linked = (scored.candidate | answered) & (scores >= model.threshold) & (scores > 0)
+    if not model.strict:
+        likely, gains = pairs[linked], scores[linked] - model.threshold
+        # A guess at the cardinality is no reason to drop a pair that is all but certain.
+        linked[linked] = assign(likely.left, likely.right, gains, model.cardinality) | (
+            scores[linked] > 0.9
+        )
+    return linked
+
+
 def decide_links(scored: Scored) -> pl.DataFrame:
     """The matches, as `left` row, `right` row and `score`, in the order of the left table."""
     report("Resolving")
-    model, records = scored.model, scored.task.job.records
-    answered = scored.task.labels.pairs.find(scored.pairs.left, scored.pairs.right) >= 0
-    likely = (
-        (scored.candidate | answered) & (scored.scores >= model.threshold) & (scored.scores > 0)
-    )
-    pairs, scores = scored.pairs[likely], scored.scores[likely]
+    model, records, linked = scored.model, scored.task.job.records, linked_records(scored)
+    pairs, scores = scored.pairs[linked], scored.scores[linked]
     if model.strict:
         lefts, rights = model.cardinality.split(":")
         single = rights == "1", lefts == "1"
         rows = expand(records, pairs, single=single, precedence=_precedence(scored))
     else:
-        # A guess at the cardinality is no reason to drop a pair that is all but certain.
-        kept = assign(pairs.left, pairs.right, scores - model.threshold, model.cardinality)
-        kept |= scores > 0.9
-        scores = scores[kept]
-        rows = expand(records, pairs[kept])
+        rows = expand(records, pairs)
     links = pl.DataFrame({"left": rows.left, "right": rows.right, "score": scores[rows.pair]})
     answers = _answered(scored)
     links = links.join(answers, on=_ROWS, how="anti")
@@ -87,11 +93,10 @@ def decide_asked(scored: Scored) -> pl.DataFrame:
     )
 
 
-def decide_clusters(scored: Scored) -> Array:
-    """Each row's cluster."""
-    report("Resolving")
+def cluster_records(scored: Scored) -> Array:
+    """For each record, the lowest record of its cluster."""
     records, labels = scored.task.job.records, scored.task.labels
-    root = cluster(
+    return cluster(
         len(records),
         scored.pairs[scored.candidate],
         scored.scores[scored.candidate],
@@ -99,4 +104,9 @@ def decide_clusters(scored: Scored) -> Array:
         same=labels.pairs[labels.matches],
         different=labels.pairs[~labels.matches],
     )
-    return number_clusters(records, root)
+
+
+def decide_clusters(scored: Scored) -> Array:
+    """Each row's cluster."""
+    report("Resolving")
+    return number_clusters(scored.task.job.records, cluster_records(scored))

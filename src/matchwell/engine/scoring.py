@@ -9,7 +9,7 @@ from matchwell.blocking.protocol import Blocker
 from matchwell.blocking.topk import TopK
 from matchwell.engine.model import Model
 from matchwell.engine.task import Task
-from matchwell.matching.protocol import Matcher
+from matchwell.matching.protocol import Matcher, Scorer
 from matchwell.resolving.linking import Cardinality, choose_threshold, infer_cardinality
 from matchwell.runtime import Array
 from matchwell.similarity.job import Job
@@ -62,9 +62,24 @@ def fit(
     threshold: float | None = None,
     cardinality: Cardinality | None = None,
 ) -> Scored:
-    job = task.job
     pairs, candidate = pairs_to_score(task, blockers, matcher.uses_rivals)
-    scorer, scores = matcher.fit(job, pairs, task.labels)
+    scorer, scores = matcher.fit(task.job, pairs, task.labels)
+    k = next((blocker.k for blocker in blockers if isinstance(blocker, TopK)), None)
+    return conclude(task, pairs, candidate, scorer, scores, threshold, cardinality, k)
+
+
+def conclude(
+    task: Task,
+    pairs: Pairs,
+    candidate: Array,
+    scorer: Scorer,
+    scores: Array,
+    threshold: float | None = None,
+    cardinality: Cardinality | None = None,
+    k: int | None = None,
+) -> Scored:
+    """Complete the model from its scores, working out what is not given."""
+    job = task.job
     undecided = candidate & (task.labels.pairs.find(pairs.left, pairs.right) < 0)
     scores = _settled(task, pairs, scores)
     inferred = (
@@ -80,7 +95,7 @@ def fit(
         threshold=choose_threshold(scores[undecided]) if threshold is None else threshold,
         cardinality=cardinality or inferred,
         strict=cardinality is not None,
-        k=next((blocker.k for blocker in blockers if isinstance(blocker, TopK)), None),
+        k=k,
         seed=job.seed,
     )
     return Scored(task, model, pairs, scores, candidate)

@@ -61,11 +61,18 @@ class Round:
         return [lightgbm.Booster(model_str=text) for text in self.trees]
 
 
-class _Describer:
+class Describer:
     """One round's features: those the prior sees, and every field's own."""
 
-    def __init__(self, evidence: Evidence, context: Context, base: Array) -> None:
-        self.evidence, self.context, self.base = evidence, context, base
+    def __init__(self, context: Context, base: Array) -> None:
+        self.evidence, self.context, self.base = context.evidence, context, base
+
+    def design(self, part: Array) -> Array:
+        """Features in the units in which the linear model's weights start with a variance of 1."""
+        features = self(part)
+        step = len(self.base) // 500 + 1
+        features[:, 2:] -= self(np.arange(0, len(self.base), step))[:, 2:].mean(axis=0)
+        return features / np.sqrt(_penalties(features.shape[1], 200))
 
     def __call__(self, part: Array) -> Array:
         evidence = self.evidence
@@ -74,10 +81,16 @@ class _Describer:
             self.base[part, None] / 4,
             evidence.flipped[part, None],
             self.context.features(part).T,
-            evidence.fields[part].reshape(len(part), -1) / np.float32(255),
+            evidence.fields[part].reshape(len(part), evidence.fields[0].size) / np.float32(255),
             field_log_ratios(evidence, self.context.portrait, part).T / 6,
         ]
         return np.concatenate(columns, axis=1, dtype=np.float32)
+
+
+def _penalties(feature_count: int, label_count: int) -> Array:
+    penalty = np.full(feature_count, L["pen"] * (1 + 100 / label_count))
+    penalty[:2] = 0.5, 1.0
+    return penalty
 
 
 def _with_answers(evidence: Evidence, log_odds: Array, labels: Labels) -> Array:
@@ -100,10 +113,10 @@ class Correction:
         for fitted in self.rounds:
             known = _with_answers(evidence, log_odds, labels)
             context = Context(evidence, log_odds, fitted.portrait, known)
-            log_odds = self._predict(job, fitted, _Describer(evidence, context, base), labels)
+            log_odds = self._predict(job, fitted, Describer(context, base), labels)
         return log_odds
 
-    def _predict(self, job: Job, fitted: Round, describe: _Describer, labels: Labels) -> Array:
+    def _predict(self, job: Job, fitted: Round, describe: Describer, labels: Labels) -> Array:
         """Log-odds by the mean of all folds' models."""
         pairs, log_odds = describe.evidence.pairs, describe.context.log_odds.copy()
         is_open = log_odds > _HOPELESS
@@ -186,8 +199,7 @@ def _fit_round(
     centre = features.mean(axis=0)
     centre[:2] = 0
     features = features - centre
-    penalty = np.full(features.shape[1], L["pen"] * (1 + 100 / len(matches)))
-    penalty[:2] = 0.5, 1.0
+    penalty = _penalties(features.shape[1], len(matches))
     dense, by_token = [], []
     by_features, by_tokens = np.empty(len(matches)), np.empty(len(matches))
     for held in (fold == k for k in range(L["folds"])):
@@ -222,7 +234,7 @@ def learn(
         report("Learning from labels", position, L["rounds"])
         known = _with_answers(evidence, log_odds, labels)
         portrait = portray(evidence, known)
-        describe = _Describer(evidence, Context(evidence, log_odds, portrait, known), base)
+        describe = Describer(Context(evidence, log_odds, portrait, known), base)
         fitted, held_out = _fit_round(
             describe(at), tokens, labels.matches, base[at], fold, job.seed, portrait
         )
