@@ -1,8 +1,9 @@
 """What `link` and `dedupe` return."""
 
+import os
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,10 @@ from matchwell.engine.scoring import Scored
 from matchwell.runtime import Array
 from matchwell.tables.schema import Schema
 from matchwell.tables.table import as_kind
+
+if TYPE_CHECKING:
+    from matchwell.api.explaining import Explanation
+    from matchwell.assisting.explaining import Explainer
 
 DOUBTFUL_BELOW = 0.8
 
@@ -54,6 +59,34 @@ class Result:
     def __repr__(self) -> str:
         return self.summary
 
+    def _repr_html_(self) -> str:
+        from matchwell.api.report import notebook_view
+
+        return notebook_view(self)
+
+    @property
+    def decided(self) -> pl.DataFrame | Array:
+        """The `left` and `right` rows and `score` of each match, or each row's cluster."""
+        raise NotImplementedError
+
+    @cached_property
+    def explainer(self) -> "Explainer":
+        from matchwell.assisting.explaining import Explainer
+
+        return Explainer(self.scored, self.decided)
+
+    def explain(self, left_id: object, right_id: object) -> "Explanation":
+        """Why any two rows did or did not match."""
+        from matchwell.api.explaining import explain
+
+        return explain(self.explainer, left_id, right_id)
+
+    def report(self, path: str | os.PathLike[str], gold: object = None) -> None:
+        """Write one self-contained HTML file about this run, scored against `gold` if given."""
+        from matchwell.api.report import write_report
+
+        write_report(self, path, gold)
+
 
 @dataclass(frozen=True, repr=False)
 class LinkResult(Result):
@@ -69,9 +102,12 @@ class LinkResult(Result):
         """`left_id, right_id, score` and both rows' columns, in the kind of table given."""
         return self._as_given()
 
+    @property
+    def decided(self) -> pl.DataFrame:
+        return self.rows.filter("match") if "match" in self.rows.columns else self.rows
+
     def _outcome(self) -> list[str]:
-        given = "match" in self.rows.columns
-        scores = (self.rows.filter("match") if given else self.rows)["score"]
+        given, scores = "match" in self.rows.columns, self.decided["score"]
         limit = f", {self.model.cardinality}" if self.model.strict or not given else ""
         return [
             f"Matches:    {len(scores):,} (threshold {self.model.threshold:.2f}{limit})",
@@ -92,6 +128,10 @@ class DedupeResult(Result):
     def clusters(self) -> Any:
         """Every input row, in order, with its `cluster`, in the kind of table given."""
         return self._as_given()
+
+    @property
+    def decided(self) -> Array:
+        return self.of_row
 
     def _outcome(self) -> list[str]:
         records, pairs = self.scored.task.job.records, self.scored.pairs

@@ -1,0 +1,59 @@
+"""Ask about pairs in the terminal, for people with no browser."""
+
+import sys
+import time
+from contextlib import suppress
+
+import typer
+from rich.console import Console
+
+from matchwell.api.explaining import inert, pair_table
+from matchwell.api.reviewing import Action, Review, View
+from matchwell.errors import InputError
+
+_KEYS: dict[str, Action] = {"y": "yes", "n": "no", "u": "unsure", "z": "undo", "\x7f": "undo"}
+_HELP = "[b]y[/] yes   [b]n[/] no   [b]u[/] unsure   [b]z[/] undo   [b]q[/] quit"
+
+
+def _next_action() -> Action | None:
+    """One key from a terminal, or one line from a pipe. None is quit."""
+    while True:
+        typed = typer.getchar() if sys.stdin.isatty() else input()
+        key = typed.lower().strip()
+        if key in ("q", "quit"):
+            return None
+        if action := _KEYS.get(key) or next((a for a in _KEYS.values() if a == key), None):
+            return action
+
+
+def _draw(console: Console, view: View, tables: list[str]) -> None:
+    console.print()
+    console.rule(style="dim")
+    for line in (*str(view.progress).splitlines(), *filter(None, [view.fault])):
+        console.print(inert(line, "dim"))
+    console.print()
+    if view.pair is None:
+        console.print("Nothing is left to ask.  [b]z[/] undo   [b]q[/] quit")
+        return
+    headings = [f"{id} in {table}" for id, table in zip(view.pair.ids, tables, strict=True)]
+    console.print(pair_table(headings, view.pair.lines))
+    if view.pair.cause:
+        console.print("\n", inert(f"Why blocking dropped it: {view.pair.cause}"), sep="")
+    console.print(f"\n[b]Are these the same?[/]   {_HELP}")
+
+
+def ask(review: Review) -> None:
+    """Until the person quits or the input ends."""
+    console = Console(stderr=True, highlight=False)
+    tables = [ids.table.name for ids in review.session.task.ids]
+    with suppress(KeyboardInterrupt, EOFError):
+        while True:
+            while (view := review.view()).pair is None and view.learning:
+                time.sleep(0.05)
+            _draw(console, view, tables)
+            if (action := _next_action()) is None:
+                return
+            try:
+                review.act(view.ticket, action)
+            except InputError as error:
+                console.print(inert(f"That was not saved. {error}", "bold red"))
