@@ -40,9 +40,9 @@ class Causes:
         self._task, self._records = task, task.job.records
         fields = self._records.schema.fields
         self._sets = {at: words.within([at]) for at, f in enumerate(fields) if f.left and f.right}
-        self._row_of = np.empty(len(self._records), np.int64)
+        self.row_of = np.empty(len(self._records), np.int64)
         for records in self._records.of_row:
-            self._row_of[records] = np.arange(len(records))
+            self.row_of[records] = np.arange(len(records))
         rows = self._kept_rows(kept)
         compared = self._compare(*rows)
         self._kept_agreement = {
@@ -53,7 +53,7 @@ class Causes:
         """A sample of the kept pairs: the very rows, if given, since their spelling may matter."""
         if self._task.asked is None:
             sample = kept[:: len(kept) // _KEPT_SAMPLE + 1]
-            return self._row_of[sample.left], self._row_of[sample.right]
+            return self.row_of[sample.left], self.row_of[sample.right]
         left, right = self._task.asked
         order = np.lexsort(self._task.records_of(left, right))[:: len(left) // _KEPT_SAMPLE + 1]
         return left[order], right[order]
@@ -86,7 +86,7 @@ class Causes:
         return np.where((left < 0) | (right < 0), -np.inf, np.array(measures, np.float64))
 
     def of_records(self, left: Array, right: Array) -> pl.DataFrame:
-        return self.of_rows(self._row_of[left], self._row_of[right])
+        return self.of_rows(self.row_of[left], self.row_of[right])
 
     def of_rows(self, left_rows: Array, right_rows: Array) -> pl.DataFrame:
         """Each pair's `cause`, with its values, and the `group` of like causes that it is in."""
@@ -125,11 +125,12 @@ class Causes:
             (np.full(len(left), self._records.schema.fields[field].kind != "text"), "differs"),
             *((level == known, wording) for known, wording in _WORDING.items()),
             (shares_words, "shares only some words"),
+            (~shares_words, "shares no word"),
         ]
-        kind = np.select([holds for holds, _ in kinds], [w for _, w in kinds], "shares no word")
+        holds, wordings = zip(*kinds, strict=True)
         frame = pl.DataFrame(
             {
-                "kind": pl.Series(kind, dtype=pl.String),
+                "kind": pl.Series(wordings).gather(np.argmax(holds, axis=0)),
                 "missing": (left < 0) | (right < 0),
                 "left": self._cells(field, 0, left_rows),
                 "right": self._cells(field, 1, right_rows),

@@ -14,6 +14,7 @@ from matchwell.tables.records import Records
 from matchwell.tables.tokens import DIGITS
 
 LIST_LENGTH = 1000
+_LONG_SET = 12  # With fewer words, scoring a pair costs less than putting it off does.
 
 
 @dataclass(frozen=True)
@@ -79,10 +80,12 @@ def join_configs(
     def join(one: slice) -> TopPairs:
         sets = words.for_config(configs[len(lists) + one.start])
         sides = records.left, records.right
-        return top_pairs(sets, *sides, k, measure=measure, excluded=kept, hints=hints)
+        q = 2 if len(sets.tokens) >= _LONG_SET * len(records) else 1
+        return top_pairs(sets, *sides, k, measure=measure, excluded=kept, hints=hints, q=q)
 
     for level in levels:
         report("Searching the dropped pairs", len(lists), len(configs))
         lists += in_chunks(join, len(level), 1)
+        # What scored well on more fields mostly scores well on fewer, and sets the bar early.
         hints = Pairs.union(found.pairs for found in lists)
     return Joined(words, measure, configs, lists)

@@ -13,6 +13,7 @@ from matchwell.engine import scoring
 from matchwell.engine.task import Task
 from matchwell.matching.boosted import Boosted
 from matchwell.matching.prior import Prior, shipped_prior
+from matchwell.matching.protocol import Labels
 from matchwell.runtime import Array
 from matchwell.similarity.job import Job
 from matchwell.similarity.pairs import Pairs
@@ -38,6 +39,13 @@ class Suspects:
         """Positions in `pairs`, best first. MedRank orders what the scores cannot tell apart."""
         median = Lists(self.pairs, self.joined.lists).median_ranks()
         return np.lexsort((median, -self.scores))
+
+    def settled(self, labels: Labels) -> "Suspects":
+        """With the confirmed pairs made certain, and without the refuted ones."""
+        at = labels.pairs.find(self.pairs.left, self.pairs.right)
+        answer = np.append(labels.matches, np.nan)[at]
+        scores = np.where(answer == 1, 1, self.scores)
+        return replace(self, pairs=self.pairs[answer != 0], scores=scores[answer != 0])
 
     @cached_property
     def causes(self) -> Causes:
@@ -68,8 +76,6 @@ def find_suspects(
     joined = join_configs(task.job.records, kept, k=k, measure=measure)
     matcher = Boosted(prior=prior or shipped_prior())
     scored = scoring.fit(replace(task, asked=None), [TopK(), _Given(joined.pairs)], matcher)
-    pairs, labels = scored.pairs, task.labels
-    dropped = kept.find(pairs.left, pairs.right) < 0
-    refuted = labels.pairs[~labels.matches]
-    dropped[pairs.find(refuted.left, refuted.right)] = False
-    return Suspects(task, kept, joined, scored, pairs[dropped], scored.scores[dropped])
+    dropped = kept.find(scored.pairs.left, scored.pairs.right) < 0
+    suspects = Suspects(task, kept, joined, scored, scored.pairs[dropped], scored.scores[dropped])
+    return suspects.settled(task.labels)

@@ -1,0 +1,186 @@
+"""`debug`: the matches that a blocker lost, why, and what would win them back."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+import polars as pl
+
+from matchwell.api.frames import pair_frame
+from matchwell.api.options import (
+    Blockers,
+    Names,
+    PathLike,
+    Rules,
+    check_numbers,
+    choose_blockers,
+    choose_prior,
+    column_names,
+)
+from matchwell.api.results import describe_columns
+from matchwell.assisting.debugger.proposals import Proposal, propose
+from matchwell.assisting.debugger.rows import given_rows, kept_whole, lost_rows
+from matchwell.assisting.debugger.suspects import LIKELY, Suspects, find_suspects
+from matchwell.engine.scoring import find_candidates
+from matchwell.engine.task import read_task
+from matchwell.errors import InputError
+from matchwell.runtime import Array, running
+from matchwell.similarity.pairs import Pairs
+from matchwell.similarity.topk_join import MEASURES, Measure
+from matchwell.tables.table import as_kind
+
+if TYPE_CHECKING:
+    from matchwell.assisting.debugger.verifier import Verifier
+
+_CAUSES_IN_SUMMARY = 6
+
+
+@dataclass(frozen=True, repr=False)
+class DebugResult:
+    found: Suspects
+    top: int
+    threads: int | None = None
+
+    @cached_property
+    def _lost(self) -> pl.DataFrame:
+        rows = lost_rows(self.found, self.top)
+        with running(threads=self.threads):
+            causes = self.found.causes.of_rows(rows["left"].to_numpy(), rows["right"].to_numpy())
+        return rows.hstack(causes)
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        """What the command line writes, as a polars table whatever the input was."""
+        return pair_frame(self.found.task, self._lost.head(self.top).drop("group"))
+
+    @cached_property
+    def suspects(self) -> Any:
+        """`left_id, right_id, score, cause` and both rows' columns, best first."""
+        return self._as_given(self.table)
+
+    @cached_property
+    def _causes(self) -> pl.DataFrame:
+        likely = self._lost.filter(pl.col("score") >= LIKELY)
+        groups = likely.group_by("group").agg(count=pl.len(), example=pl.col("cause").first())
+        return groups.sort("count", "group", descending=[True, False]).rename({"group": "cause"})
+
+    @cached_property
+    def causes(self) -> Any:
+        """`cause, count, example` over all the likely lost matches, also those below `top`."""
+        return self._as_given(self._causes)
+
+    @cached_property
+    def proposals(self) -> list[Proposal]:
+        """Rules, and a k, that would win back lost matches if added to the blocker."""
+        with running(threads=self.threads):
+            return propose(self.found)
+
+    @cached_property
+    def verifier(self) -> "Verifier":
+        """The rounds behind `verify`, on pairs of records. It remembers its answers."""
+        from matchwell.assisting.debugger.verifier import Verifier
+
+        with running(threads=self.threads):
+            return Verifier(self.found)
+
+    def verify(
+        self, ask: Callable[[Any], Iterable[bool]], *, rounds: int | None = None
+    ) -> "DebugResult":
+        """Hand `ask` 20 suspects at a time, as a table, and learn from which it says match.
+
+        This stops after two rounds in a row with no match, or after `rounds`. In the result,
+        confirmed matches come first with a score of 1, and refuted pairs are gone.
+        """
+
+        def oracle(pairs: Pairs) -> Array:
+            left, right = (self.found.causes.row_of[end] for end in (pairs.left, pairs.right))
+            shown = pair_frame(self.found.task, pl.DataFrame({"left": left, "right": right}))
+            answers = np.array(list(ask(self._as_given(shown))))
+            if answers.shape != (len(pairs),) or not np.isin(answers, (0, 1)).all():
+                raise InputError(
+                    f"Asked about {len(pairs)} pairs, the function answered {answers.tolist()}. "
+                    "It must return one True or False for each row of the table that it is given."
+                )
+            return answers
+
+        self.verifier.run(oracle, rounds)
+        return replace(self, found=self.found.settled(self.verifier.labels))
+
+    def _as_given(self, frame: pl.DataFrame) -> Any:
+        return as_kind(frame, self.found.task.ids[0].table.kind)
+
+    @cached_property
+    def summary(self) -> str:
+        task, kept = self.found.task, self.found.kept
+        copies = task.job.records.copies
+        rows = (
+            copies[kept.left] @ copies[kept.right] if task.asked is None else len(given_rows(task))
+        )
+        lines = [
+            *describe_columns(task.job.records.schema),
+            f"Candidates: {rows:,}",
+            f"Lost:       {self._causes['count'].sum():,} dropped pairs score {LIKELY} or more",
+            f"Listed:     the best {len(self.table):,} dropped pairs",
+        ]
+        causes = [
+            f"{count:,} {cause}" + ("" if example == cause else f" ({example})")
+            for cause, count, example in self._causes.head(_CAUSES_IN_SUMMARY).rows()
+        ]
+        for title, entries in (("Why:", causes), ("Add:", self.proposals)):
+            lines += [f"{'' if at else title:<12}{entry}" for at, entry in enumerate(entries)]
+        return "\n".join(lines)
+
+    def __repr__(self) -> str:
+        return self.summary
+
+
+def debug(
+    left: object,
+    right: object = None,
+    *,
+    pairs: object = None,
+    rule: Rules = None,
+    blocker: Blockers = None,
+    k: int | None = None,
+    top: int = 200,
+    measure: str = "jaccard",
+    id: str | None = None,
+    columns: Names = None,
+    ignore: Names = None,
+    labels: object = None,
+    prior: PathLike | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+) -> DebugResult:
+    """Find the likely matches, in one table or two, that a blocker drops.
+
+    Give either the `pairs` that it kept, or the blocker itself as `rule`, `blocker` or `k`.
+    The options are those of the command line. Bad input raises `InputError`.
+    """
+    check_numbers(k=k, seed=seed, threads=threads)
+    if not isinstance(top, Integral) or top < 1:
+        raise InputError(f"top is {top!r}. Use a whole number of 1 or more.")
+    if measure not in MEASURES:
+        raise InputError(f"Unknown measure {measure!r}. Choose from: {', '.join(MEASURES)}.")
+    if (pairs is not None) == bool(rule or blocker or k):
+        raise InputError(
+            "Say which blocker to debug, in one way: give the pairs that it kept (--pairs), "
+            "or else the blocker itself (--rule, --blocker or --k)."
+        )
+    blockers, chosen_prior = choose_blockers(blocker, rule, k), choose_prior(prior)
+    with running(threads=threads):
+        task = read_task(
+            [left] if right is None else [left, right],
+            id=id,
+            columns=column_names(columns),
+            ignore=column_names(ignore),
+            labels=labels,
+            pairs=pairs,
+            seed=seed,
+        )
+        kept = find_candidates(task.job, blockers(task)) if pairs is None else kept_whole(task)
+        found = find_suspects(task, kept, prior=chosen_prior, measure=cast(Measure, measure))
+    return DebugResult(found, top, threads)
