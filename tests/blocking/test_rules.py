@@ -263,12 +263,17 @@ def test_a_combination_keeps_what_brute_force_keeps_in_small_chunks(seed, rule):
         BruteForce(random_tables(seed)).check(rule)
 
 
-@pytest.mark.parametrize("edits", range(6))
-def test_edit_joins_find_every_pair_among_all_short_strings(edits):
+@pytest.mark.parametrize(
+    "rule",
+    [Edit("name", edits) for edits in range(6)]
+    + [EditSimilarity("name", least) for least in (0.5, 0.75, 0.8, 5 / 6)],
+    ids=str,
+)
+def test_edit_joins_find_every_pair_among_all_short_strings(rule):
     names = ["".join(letters) for size in range(1, 7) for letters in product("ab", repeat=size)]
     rows = [dict.fromkeys(COLUMNS) | {"name": name} for name in names]
 
-    BruteForce([rows]).check(Edit("name", edits))
+    BruteForce([rows]).check(rule)
 
 
 @pytest.mark.parametrize("table_count", [1, 2])

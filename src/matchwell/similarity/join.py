@@ -203,13 +203,17 @@ class Join:
         return Pairs(left, np.concatenate([part.right for part in parts]))
 
     def estimate(self) -> int:
-        """How many pairs there are, from askers drawn in proportion to their visits."""
+        """How many pairs there are: counted where that is quick, else from a sample of askers."""
         if self.visits <= _SAMPLE_VISITS:
             return len(self._found(np.arange(self._count)))
-        typical = np.square(self._visits, dtype=float).sum() / self.visits
-        size = max(_LEAST_SAMPLE, int(_SAMPLE_VISITS / typical))
-        step = self.visits / size
-        drawn = np.searchsorted(self._visits_before, (np.arange(size) + 0.5) * step, "right") - 1
+        # The pairs of an equality lie with the busy askers, and those of a strict similarity with
+        # all alike. Even steps through the root of the visits, in order, serve both.
+        askers = np.argsort(self._visits, kind="stable")
+        weights = np.sqrt(self._visits)
+        reached = weights[askers].cumsum()
+        size = max(_LEAST_SAMPLE, int(_SAMPLE_VISITS * reached[-1] / (weights**3).sum()))
+        step = reached[-1] / size
+        drawn = askers[np.searchsorted(reached, (np.arange(size) + 0.5) * step)]
         found = self._found(np.unique(drawn), both_ways=True)
-        share = np.bincount(found.left, minlength=self._count)[drawn] / self._visits[drawn]
-        return round(share.sum() * step / (2 if self._one_table else 1))
+        counts = np.bincount(found.left, minlength=self._count)[drawn]
+        return round((counts / weights[drawn]).sum() * step / (2 if self._one_table else 1))

@@ -13,7 +13,7 @@ from matchwell.similarity.join_bags import Bags, Terms, words_or_grams
 SLACK = 1e-6
 """Bounds are widened by this, so that rounding cannot lose a pair that is on the threshold."""
 
-_EDIT_GRAM = 2
+_SPOILED_SHARE = 0.8
 
 
 def _by_size(terms: Terms, kept: Array, size: Array, smallest: Array, largest: Array) -> Lookup:
@@ -44,15 +44,17 @@ def set_prefixes(terms: Terms, bounds: Callable[[Array, Array], tuple[Array, Arr
 
 def edit_prefixes(texts: pl.Series, most_edits: Array) -> Lookup:
     """An edit spoils at most q of a text's q-grams, so one of its rarest q * edits + 1 survives."""
-    grams = Terms.of(words_or_grams(texts, _EDIT_GRAM))
+    lengths = texts.str.len_chars().to_numpy().astype(np.int64)
+    # Longer grams are rarer, which helps for as long as the edits cannot spoil them all.
+    q = int(np.clip(_SPOILED_SHARE * lengths.sum() / max(most_edits.sum(), 1), 2, 4))
+    grams = Terms.of(words_or_grams(texts, q))
     # Short texts can be close and share no gram. They meet under a last term that all texts have.
     owners = np.append(grams.bags.owners, np.arange(len(texts)))
     items = np.append(grams.bags.items, np.full(len(texts), len(grams.names)))
     names = pl.concat([grams.names, pl.Series(["(any short value)"])])
     terms = Terms(Bags.of(owners, items, len(texts)), names)
-    length = texts.str.len_chars().to_numpy().astype(np.int64)[terms.bags.owners]
-    edits = most_edits[terms.bags.owners]
-    kept = _places(terms.bags) <= _EDIT_GRAM * edits
+    length, edits = lengths[terms.bags.owners], most_edits[terms.bags.owners]
+    kept = _places(terms.bags) <= q * edits
     return _by_size(terms, kept, length, length - edits, length + edits)
 
 

@@ -19,7 +19,6 @@ from matchwell.errors import InputError
 from matchwell.runtime import Array
 from matchwell.similarity.job import Job
 from matchwell.similarity.join import Index, Lookup, Scope
-from matchwell.similarity.join_bags import Bags
 from matchwell.similarity.join_filters import (
     SLACK,
     edit_prefixes,
@@ -143,7 +142,7 @@ class _SetMeasure(Measured):
         """As `set_prefixes` asks, for a similarity of `least`."""
 
     def comparer(self, job: Job) -> Compare:
-        bags: Bags = terms_of(job.records, self._key, self.q).bags
+        bags = terms_of(job.records, self._key, self.q).bags
         return lambda a, b: self._similarity(bags.shared(a, bags, b), bags.sizes[a], bags.sizes[b])
 
     def lookup(self, job: Job) -> Lookup:
