@@ -99,6 +99,7 @@ def _partner(records: Records, side: int, name: str) -> tuple[str, ...]:
 @remembered
 def _field(records: Records, column: str, right: str | None) -> Field:
     tables = records.tables[0], records.tables[-1]
+    names: list[tuple[str, ...]]
     if right is not None:
         names = [(tables[0].column(column),), (tables[1].column(right),)]
     else:
