@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from matchwell.api.debugging import debug as debug
     from matchwell.api.evaluation import evaluate as evaluate
     from matchwell.api.labelling import label as label
     from matchwell.api.labelling import start_labelling as start_labelling
@@ -24,11 +25,12 @@ _HOMES = {
     "Model": "engine.model",
     "TopK": "blocking.topk",
     "block": "api.verbs",
+    "debug": "api.debugging",
     "dedupe": "api.verbs",
     "evaluate": "api.evaluation",
     "label": "api.labelling",
-    "start_labelling": "api.labelling",
     "link": "api.verbs",
+    "start_labelling": "api.labelling",
 }
 __all__ = list(_HOMES)
 

@@ -18,7 +18,7 @@ PathLike = str | os.PathLike[str]
 Names = str | Iterable[str] | Mapping[str, str] | None
 Blockers = str | Blocker | Iterable[str | Blocker] | None
 
-Rules = str | Iterable[str] | None
+Rules = Blockers
 
 
 def _learned(task: Task, k: int | None) -> Blocker:
@@ -51,10 +51,11 @@ def choose_blockers(
 ) -> Callable[[Task], list[Blocker]]:
     """Check names and rules now; the blockers are made once there is a task to fit them to."""
     given = [blocker] if isinstance(blocker, str | Blocker) else list(blocker or ())
-    if rule:
+    if rule is not None:
         from matchwell.blocking.parsing import parse_rule
 
-        given += [parse_rule(text) for text in ([rule] if isinstance(rule, str) else rule)]
+        rules = [rule] if isinstance(rule, str | Blocker) else rule
+        given += [each if isinstance(each, Blocker) else parse_rule(each) for each in rules]
     chosen = [
         each if isinstance(each, Blocker) else _known(each, _BLOCKERS, "blocker")
         for each in given or ["topk"]

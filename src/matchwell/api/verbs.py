@@ -1,8 +1,8 @@
 """`link`, `dedupe` and `block`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -29,7 +29,10 @@ from matchwell.errors import InputError
 from matchwell.matching.protocol import Matcher
 from matchwell.resolving.rows import expand, identical_rows
 from matchwell.runtime import running
+from matchwell.tables.reading import read_table
 from matchwell.tables.table import as_kind
+
+_Result = TypeVar("_Result", LinkResult, DedupeResult)
 
 
 def link(
@@ -50,6 +53,8 @@ def link(
     threshold: float | None = None,
     model: Model | PathLike | None = None,
     save_model: PathLike | None = None,
+    report: PathLike | None = None,
+    gold: object = None,
     seed: int = 0,
     threads: int | None = None,
 ) -> LinkResult:
@@ -58,8 +63,7 @@ def link(
     Tables, `labels` and `pairs` are paths, or pandas, polars or Arrow tables. The options are
     those of the command line. Bad input raises `InputError`.
     """
-    scored = _score([left, right], **_options(locals()))
-    return LinkResult(scored, decide_links(scored) if pairs is None else decide_asked(scored))
+    return _match([left, right], _links, **_options(locals()))
 
 
 def dedupe(
@@ -78,11 +82,21 @@ def dedupe(
     threshold: float | None = None,
     model: Model | PathLike | None = None,
     save_model: PathLike | None = None,
+    report: PathLike | None = None,
+    gold: object = None,
     seed: int = 0,
     threads: int | None = None,
 ) -> DedupeResult:
     """Cluster the rows of `table` that are the same thing. The options are those of `link`."""
-    scored = _score([table], **_options(locals()))
+    return _match([table], _clusters, **_options(locals()))
+
+
+def _links(scored: scoring.Scored) -> LinkResult:
+    decide = decide_links if scored.task.asked is None else decide_asked
+    return LinkResult(scored, decide(scored))
+
+
+def _clusters(scored: scoring.Scored) -> DedupeResult:
     return DedupeResult(scored, decide_clusters(scored))
 
 
@@ -90,6 +104,38 @@ def _options(arguments: dict[str, Any]) -> dict[str, Any]:
     return {
         name: given for name, given in arguments.items() if name not in ("left", "right", "table")
     }
+
+
+def _match(
+    sources: Sequence[object],
+    decide: Callable[[scoring.Scored], _Result],
+    *,
+    save_model: PathLike | None,
+    report: PathLike | None,
+    gold: object,
+    threads: int | None,
+    **options: Any,
+) -> _Result:
+    check_numbers(
+        k=options["k"], seed=options["seed"], threads=threads, threshold=options["threshold"]
+    )
+    if save_model is not None:
+        storage.check_folder(save_model)
+    if report is not None:
+        from matchwell.api.report import check_report_path
+
+        check_report_path(report)
+    if gold is not None:
+        if report is None:
+            raise InputError("Gold serves only the report. Ask for a report, or use evaluate.")
+        gold = read_table(gold, name="the gold")
+    with running(threads=threads):
+        result = decide(_score(sources, **options))
+        if report is not None:
+            result.report(report, gold=gold)
+    if save_model is not None:
+        result.model.save(save_model)
+    return result
 
 
 def _score(
@@ -105,40 +151,29 @@ def _score(
     cardinality: str = "auto",
     threshold: float | None,
     model: Model | PathLike | None,
-    save_model: PathLike | None,
-    seed: int,
-    threads: int | None,
     **inputs: Any,
 ) -> scoring.Scored:
-    check_numbers(k=k, seed=seed, threads=threads, threshold=threshold)
     limit = choose_cardinality(cardinality)
-    if save_model is not None:
-        storage.check_folder(save_model)
-    if model is not None:
-        if columns or ignore or prior is not None or matcher != "boosted":
-            raise InputError(
-                "A saved model fixes the columns, the matcher and the prior. "
-                "Leave those options out, or fit a new model."
-            )
-        model = model if isinstance(model, Model) else Model.load(model)
-        model = replace(model, k=k or model.k)
-        model = model if threshold is None else replace(model, threshold=threshold)
-        model = model if limit is None else replace(model, cardinality=limit, strict=True)
-    blockers = choose_blockers(blocker, rule, model.k if model else k)
-    chosen = None if model else choose_matcher(matcher, prior)
-    names = {"columns": column_names(columns), "ignore": column_names(ignore)}
-    with running(threads=threads):
-        task = read_task(sources, model=model, seed=seed, **names, **inputs)  # type: ignore[arg-type]
-        if chosen:
-            scored = scoring.fit(
-                task, blockers(task), chosen, threshold=threshold, cardinality=limit
-            )
-        else:
-            assert model
-            scored = scoring.apply(task, blockers(task), model)
-    if save_model is not None:
-        scored.model.save(save_model)
-    return scored
+    if model is None:
+        blockers, chosen = choose_blockers(blocker, rule, k), choose_matcher(matcher, prior)
+        task = read_task(
+            sources, columns=column_names(columns), ignore=column_names(ignore), **inputs
+        )
+        return scoring.fit(task, blockers(task), chosen, threshold=threshold, cardinality=limit)
+    if columns or ignore or prior is not None or matcher != "boosted":
+        raise InputError(
+            "A saved model fixes the columns, the matcher and the prior. "
+            "Leave those options out, or fit a new model."
+        )
+    model = model if isinstance(model, Model) else Model.load(model)
+    model = replace(model, k=k or model.k)
+    model = model if threshold is None else replace(model, threshold=threshold)
+    model = model if limit is None else replace(model, cardinality=limit, strict=True)
+    blockers, task = (
+        choose_blockers(blocker, rule, model.k),
+        read_task(sources, model=model, **inputs),
+    )
+    return scoring.apply(task, blockers(task), model)
 
 
 def block(

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from matchwell import __version__
-from matchwell.cli import commands
+from matchwell.cli import commands, debugging, explaining, labelling
 from matchwell.errors import InputError
 
 app = typer.Typer(
@@ -18,7 +18,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (commands.demo, commands.link, commands.dedupe, commands.block, commands.evaluate):
+for command in (
+    *(commands.demo, commands.link, commands.dedupe, commands.block),
+    *(debugging.debug, labelling.label, commands.evaluate, explaining.explain),
+):
     app.command()(command)
 
 

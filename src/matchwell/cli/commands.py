@@ -50,6 +50,8 @@ def link(
     threshold: options.Threshold = None,
     model: options.Model = None,
     save_model: options.SaveModel = None,
+    report: options.Report = None,
+    gold: options.Gold = None,
     seed: options.Seed = 0,
     threads: options.Threads = None,
 ) -> None:
@@ -73,6 +75,8 @@ def dedupe(
     threshold: options.Threshold = None,
     model: options.Model = None,
     save_model: options.SaveModel = None,
+    report: options.Report = None,
+    gold: options.Gold = None,
     seed: options.Seed = 0,
     threads: options.Threads = None,
 ) -> None:

@@ -56,5 +56,7 @@ Threshold = Annotated[
 ]
 Model = Annotated[Path | None, Option(metavar="DIR", help="Apply a saved model; fit nothing.")]
 SaveModel = Annotated[Path | None, Option(metavar="DIR", help="Keep the model in this folder.")]
+Report = Annotated[Path | None, Option(metavar="F.html", help="Write a report of the run.")]
+Gold = Annotated[Path | None, Option(help="The true matches, for the report's plots.")]
 Seed = Annotated[int, Option(help="The seed of all sampling.")]
 Threads = Annotated[int | None, Option(help="Default: one per core.")]
