@@ -17,7 +17,7 @@ from matchwell.api.debugging import debug
 from matchwell.assisting.debugger.joins import join_configs
 from matchwell.assisting.debugger.verifier import Verifier
 from matchwell.engine.task import read_task
-from matchwell.runtime import running
+from matchwell.runtime import running, thread_count
 from matchwell.similarity.pairs import Pairs
 
 TOPS = (200, 1000)
@@ -126,6 +126,9 @@ def join_speed(dataset: Dataset, peer: Path | None) -> Iterator[list[object]]:
         ours = time.perf_counter() - prepared
     yield [f"joins of {dataset.name}, all {count} configs, one thread", f"{ours:.2f}", None]
     yield ["the same with reading and tokenising", f"{ours + prepared - start:.2f}", None]
+    start = time.perf_counter()
+    join_configs(records, pairs, k=max(TOPS))
+    yield [f"the joins on {thread_count()} threads", f"{time.perf_counter() - start:.2f}", None]
     for configs, name in ((1, "its default of one config"), (-2, "all configs")) if peer else ():
         theirs = run_peer(peer, dataset, kept, max(TOPS), configs)[1]
         yield [

@@ -43,6 +43,7 @@ class DebugResult:
     found: Suspects
     top: int
     threads: int | None = None
+    verified_by: "Verifier | None" = None
 
     @cached_property
     def _lost(self) -> pl.DataFrame:
@@ -84,7 +85,7 @@ class DebugResult:
         from matchwell.assisting.debugger.verifier import Verifier
 
         with running(threads=self.threads):
-            return Verifier(self.found)
+            return self.verified_by or Verifier(self.found)
 
     def verify(
         self, ask: Callable[[Any], Iterable[bool]], *, rounds: int | None = None
@@ -92,7 +93,8 @@ class DebugResult:
         """Hand `ask` 20 suspects at a time, as a table, and learn from which it says match.
 
         This stops after two rounds in a row with no match, or after `rounds`. In the result,
-        confirmed matches come first with a score of 1, and refuted pairs are gone.
+        confirmed matches come first with a score of 1, and refuted pairs are gone. Verifying
+        again goes on from there.
         """
 
         def oracle(pairs: Pairs) -> Array:
@@ -107,7 +109,8 @@ class DebugResult:
             return answers
 
         self.verifier.run(oracle, rounds)
-        return replace(self, found=self.found.settled(self.verifier.labels))
+        found = self.verifier.suspects.settled(self.verifier.labels)
+        return replace(self, found=found, verified_by=self.verifier)
 
     def _as_given(self, frame: pl.DataFrame) -> Any:
         return as_kind(frame, self.found.task.ids[0].table.kind)

@@ -150,8 +150,8 @@ def _build_index(sets: Sets, among: range, measure: int, q: int, floor: float) -
     highest = np.diff(sets.start).max() if MEASURES[measure] == "overlap" else 1
 
     def blank(start: Array, size: int) -> _Index:
-        columns = (np.empty(size, kind) for kind in (np.int32, np.int32, np.uint8))
-        return _Index(start, *columns, highest / (_STEPS - 1))  # type: ignore[call-arg]
+        owner, remaining = np.empty((2, size), np.int32)
+        return _Index(start, owner, remaining, np.empty(size, np.uint8), highest / (_STEPS - 1))
 
     room = sets.start[among.stop] - sets.start[among.start]
     listed = blank(np.empty(room, np.int64), room)

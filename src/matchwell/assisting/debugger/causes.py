@@ -29,7 +29,7 @@ _NOTHING_DIFFERS = "no compared column differs"
 _WORDING = {
     ONE_EDIT: "spelled differently",
     TWO_EDITS: "spelled differently",
-    REARRANGED: "has its words in another order",
+    REARRANGED: "differs in spacing or word order",
     CONTAINED: "is shorter on one side",
     MOVED: "is in another column on one side",
 }
@@ -41,6 +41,7 @@ class Causes:
         fields = self._records.schema.fields
         self._sets = {at: words.within([at]) for at, f in enumerate(fields) if f.left and f.right}
         self.row_of = np.empty(len(self._records), np.int64)
+        """A row that stands for each record."""
         for records in self._records.of_row:
             self.row_of[records] = np.arange(len(records))
         rows = self._kept_rows(kept)

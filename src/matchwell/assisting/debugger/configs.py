@@ -58,7 +58,7 @@ def _describe(records: Records, field: int, words: Array) -> Attribute:
     left, right = (
         words[own].sum() / max(len(c), 1) for own, c in zip(filled, columns, strict=True)
     )
-    shared = len(np.intersect1d(*distinct, assume_unique=True))
+    shared = len(np.intersect1d(distinct[0], distinct[1], assume_unique=True))
     either = max(sum(map(len, distinct)) - shared, 1)
     e_score = _e_score(*sides[0]) * _e_score(*sides[1])
     return Attribute(field, kind, e_score, (left, right), shared / either)

@@ -77,5 +77,5 @@ def find_suspects(
     matcher = Boosted(prior=prior or shipped_prior())
     scored = scoring.fit(replace(task, asked=None), [TopK(), _Given(joined.pairs)], matcher)
     dropped = kept.find(scored.pairs.left, scored.pairs.right) < 0
-    suspects = Suspects(task, kept, joined, scored, scored.pairs[dropped], scored.scores[dropped])
-    return suspects.settled(task.labels)
+    scores = scored.scores[dropped].clip(max=1 - 1e-7)  # Only an answer makes a pair certain.
+    return Suspects(task, kept, joined, scored, scored.pairs[dropped], scores).settled(task.labels)

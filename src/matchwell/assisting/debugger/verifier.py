@@ -9,7 +9,7 @@ import numpy as np
 from matchwell.assisting.debugger.ranking import Lists
 from matchwell.assisting.debugger.suspects import Suspects, find_suspects
 from matchwell.engine.task import Task
-from matchwell.matching.context import chance_of, log_odds_of
+from matchwell.matching.context import log_odds_of
 from matchwell.matching.prior import Prior
 from matchwell.matching.protocol import Labels
 from matchwell.runtime import Array
@@ -28,6 +28,7 @@ _ACTIVE_ROUNDS = 3
 _QUIET_ROUNDS = 2
 _POOL = 8000  # The forest rescores this many suspects each round, beside those of the joins.
 _TREES = 30
+_MOST_TRUST = 0.6
 _FOREST = {
     "boosting": "rf", "objective": "regression", "bagging_fraction": 0.7, "bagging_freq": 1,
     "feature_fraction_bynode": 0.2, "num_leaves": 24, "min_data_in_leaf": 2, "min_data_in_bin": 1,
@@ -67,7 +68,7 @@ class Verifier:
     @property
     def finished(self) -> bool:
         """Whether two rounds in a row had no match, or nothing is left. One may still go on."""
-        return self.found_by_round[-_QUIET_ROUNDS:] == [0] * _QUIET_ROUNDS or bool(self._seen.all())
+        return self._is_over(self.found_by_round)
 
     @property
     def labels(self) -> Labels:
@@ -98,11 +99,20 @@ class Verifier:
         self._record(pairs, np.full(len(pairs), np.nan))
 
     def run(self, oracle: Oracle, most_rounds: int | None = None) -> Pairs:
-        """Ask `oracle` until `finished`, or for `most_rounds` in all, and return `found`."""
-        while not self.finished and (most_rounds is None or len(self.found_by_round) < most_rounds):
+        """Ask `oracle` until two rounds in a row have no match, and return `found`.
+
+        Calling this again goes on from where it stopped.
+        """
+        start = len(self.found_by_round)
+        while not self._is_over(rounds := self.found_by_round[start:]):
+            if most_rounds is not None and len(rounds) >= most_rounds:
+                break
             pairs = self.next_round()
             self.answer(pairs, oracle(pairs))
         return self.found
+
+    def _is_over(self, found_by_round: list[int]) -> bool:
+        return found_by_round[-_QUIET_ROUNDS:] == [0] * _QUIET_ROUNDS or bool(self._seen.all())
 
     def _record(self, pairs: Pairs, answers: Array) -> None:
         if answers.shape != (len(pairs),):
@@ -135,23 +145,28 @@ class Verifier:
             guided = self._method == "guided"
             ranks = -self._believed if guided else self._lists.median_ranks(self._weights)
             return np.sort(unseen[np.lexsort((self._luck[unseen], ranks[unseen]))[:ROUND]])
-        chances = self._predict(unseen)
-        order = np.lexsort((self._luck[unseen], -chances))
+        votes = merit = self._vote()[unseen]
+        if self._method == "guided":
+            # A forest that has seen few answers ties most pairs at 0 or 1, where the prior decides.
+            merit = log_odds_of(votes.clip(0.02, 0.98)) + self._trust() * self._believed[unseen]
+        order = np.lexsort((self._luck[unseen], -merit))
         self._learned_rounds += 1
         if self._learned_rounds <= _ACTIVE_ROUNDS:
             surest, rest = np.split(order, [ROUND - ROUND // 4])
-            by_doubt = rest[np.argsort(np.abs(chances[rest] - 0.5), kind="stable")]
+            by_doubt = rest[np.argsort(np.abs(votes[rest] - 0.5), kind="stable")]
             order = np.concatenate([surest, by_doubt])
         return np.sort(unseen[order[:ROUND]])
 
-    def _predict(self, wanted: Array) -> Array:
+    def _vote(self) -> Array:
         answered = ~np.isnan(self._answers)
         forest = lightgbm.train(
             _FOREST | {"seed": self.suspects.task.job.seed},
             lightgbm.Dataset(self._features[answered], self._answers[answered]),
             _TREES,
         )
-        votes = np.asarray(forest.predict(self._features[wanted], num_threads=1))
-        if self._method == "forest":
-            return votes
-        return chance_of(log_odds_of(votes.clip(0.02, 0.98)) + 0.5 * self._believed[wanted])
+        return np.asarray(forest.predict(self._features, num_threads=1))
+
+    def _trust(self) -> float:
+        """The prior's weight, which falls as pairs that it took for matches are refuted."""
+        answers = self._answers[~np.isnan(self._answers) & (self._believed > 0)]
+        return _MOST_TRUST * ((answers.sum() + 1) / (len(answers) + 1)) ** 2
