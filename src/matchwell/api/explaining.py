@@ -55,7 +55,7 @@ class Explanation(Account):
         verdict = ("Match", "bold green") if self.match else ("No match", "bold red")
         effects = [
             (
-                Text(f"{each.log_odds:+.1f}", "green" if each.log_odds >= 0 else "red"),
+                Text(f"{each.log_odds:+z.1f}", "green" if each.log_odds >= 0 else "red"),
                 *(Text("" if s is None else f"{s:.2f}") for s in (each.if_blank, each.if_equal)),
             )
             for each in self.contributions

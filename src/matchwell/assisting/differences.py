@@ -111,9 +111,10 @@ def side_by_side(task: Task, left_row: int, right_row: int) -> list[Line]:
         (cell_text(left_ids, left_row, field.left), cell_text(right_ids, right_row, field.right))
         for field in fields
     ]
-    # A value that has no counterpart may have been typed into another column of the other row.
-    stray_left = " ".join(left for left, right in cells if not right)
-    stray_right = " ".join(right for left, right in cells if not left)
+    # A value that nothing contradicts may be in another column of the other row, as a brand is
+    # in a title.
+    loose = [(a, b) for a, b in cells if not a or not b or a.casefold() == b.casefold()]
+    stray_left, stray_right = (" ".join(pair[side] for pair in loose) for side in (0, 1))
     values = (
         records.values[records.of_row[0][left_row]],
         records.values[records.of_row[-1][right_row]],

@@ -154,10 +154,11 @@ class Explainer:
             return "identical", "The rows are the same in every compared column."
         if label >= 0 and task.labels.matches[label] == match:
             return "label", f"Your label on rows identical to these decided it. {alone}"
-        likely = label >= 0 or (score >= threshold and score > 0)
-        standing = (
-            f"{score:.2f}, {'reaches' if likely else 'is below'} the threshold of {threshold:.2f}"
-        )
+        score = score if label < 0 else float(task.labels.matches[label])
+        likely = score >= threshold and score > 0
+        digits = 3 if abs(score - threshold) < 0.01 else 2
+        relation = "reaches" if likely else "is below"
+        standing = f"{score:.{digits}f}, {relation} the threshold of {threshold:.{digits}f}"
         if records.one_table and match and not (likely and is_candidate):
             why = f"Their own score, {standing}." if is_candidate else "They were not compared."
             return "cluster", f"They are in one cluster only through other rows. {why}"

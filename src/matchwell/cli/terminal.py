@@ -38,7 +38,7 @@ def _draw(console: Console, view: View, tables: list[str]) -> None:
     headings = [f"{id} in {table}" for id, table in zip(view.pair.ids, tables, strict=True)]
     console.print(pair_table(headings, view.pair.lines))
     if view.pair.cause:
-        console.print("\n", inert(f"Why blocking dropped it: {view.pair.cause}"), sep="")
+        console.print("\n", inert(f"Likely reason it was dropped: {view.pair.cause}"), sep="")
     console.print(f"\n[b]Are these the same?[/]   {_HELP}")
 
 

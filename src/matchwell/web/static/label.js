@@ -7,6 +7,7 @@ const STOPPED =
   "Run matchwell label again, and open the address that it prints.";
 
 const buttons = [...document.querySelectorAll("button[data-action]")];
+const question = document.getElementById("question");
 const notice = document.getElementById("notice");
 let shown = {};
 let acting = false;
@@ -23,6 +24,8 @@ function show(state) {
     if (state[part] !== shown[part]) document.getElementById(part).innerHTML = state[part];
   }
   if (state.ticket !== shown.ticket) window.scrollTo(0, 0);
+  // The pair's box never shrinks, so that the buttons stay under the pointer.
+  question.style.minHeight = `min(${question.offsetHeight}px, 100vh - 130px)`;
   for (const button of buttons) {
     button.disabled = !(button.dataset.action === "undo" ? state.canUndo : state.canAnswer);
   }
