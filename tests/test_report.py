@@ -1,5 +1,7 @@
 import html
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import polars as pl
@@ -35,6 +37,15 @@ def test_the_report_has_every_part_and_refers_to_nothing_outside(linked, tmp_pat
     assert f"<dt>F1</dt><dd>{matchwell.evaluate(linked, GOLD).f1:.1%}" in page
     assert not re.search(r"<script|<link|src=|href=|url\(|@import", page)
     assert "Against the gold" not in written(linked, tmp_path)
+
+
+def test_the_command_writes_the_same_report(linked, tmp_path):
+    options = "--report", tmp_path / "own.html", "--gold", GOLD
+    command = [sys.executable, "-m", "matchwell", "link", *TABLES, *options]
+
+    subprocess.run(command, capture_output=True, check=True)
+
+    assert (tmp_path / "own.html").read_text(encoding="utf-8") == written(linked, tmp_path, GOLD)
 
 
 def test_histograms_count_every_candidate_and_every_row(linked):

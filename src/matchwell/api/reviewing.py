@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from importlib import import_module
 from threading import Lock
 from typing import Literal, NamedTuple, Self
 
@@ -60,6 +61,8 @@ class Review:
         self._lock, self._trainer = Lock(), ThreadPoolExecutor(1)
         self._training: Future[None] | None = None
         self._actions, self._closing = 0, False
+        # Reading the answers file back needs it, and an answer must not wait for the import.
+        import_module("clevercsv")
 
     def __enter__(self) -> Self:
         return self

@@ -32,9 +32,6 @@ class Verifying:
     def __init__(self, verifier: Verifier, file: LabelFile) -> None:
         self.task, self.file, self.verifier = verifier.suspects.task, file, verifier
         self._waiting: list[Question] = []  # The last is the next to be asked.
-        self._row_of = np.empty(len(self.task.job.records), np.int64)
-        for of_row in self.task.job.records.of_row:
-            self._row_of[of_row] = np.arange(len(of_row))
         verifier.skip(self._records([entry for entry in file.entries if entry.match is None]))
 
     def _records(self, rows: list[Entry] | list[Question]) -> Pairs:
@@ -52,7 +49,7 @@ class Verifying:
             if len(pairs := pairs[~settled]):
                 scores = suspects.scores[suspects.pairs.find(pairs.left, pairs.right)]
                 best = scores.argmax()
-                left, right = self._row_of[[pairs.left[best], pairs.right[best]]].tolist()
+                left, right = suspects.causes.row_of[[pairs.left[best], pairs.right[best]]].tolist()
                 self._waiting.append(Question(left, right, float(scores[best])))
         return self._waiting[-1] if self._waiting else None
 
@@ -76,7 +73,7 @@ class Verifying:
     def cause(self, question: Question) -> str:
         """Why the blocker may have dropped this pair."""
         rows = np.array([question.left_row]), np.array([question.right_row])
-        return self.verifier.suspects.causes.of_rows(*rows)[0, "cause"]
+        return self.verifier.suspects.causes.of_rows(*rows)[0, "group"]
 
     def causes(self) -> list[tuple[str, int]]:
         """The causes of the lost matches that answers have confirmed, commonest first."""

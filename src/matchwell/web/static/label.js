@@ -25,7 +25,7 @@ function show(state) {
   }
   if (state.ticket !== shown.ticket) window.scrollTo(0, 0);
   // The pair's box never shrinks, so that the buttons stay under the pointer.
-  question.style.minHeight = `min(${question.offsetHeight}px, 100vh - 130px)`;
+  question.style.minHeight = `min(${question.offsetHeight}px, 100vh - 165px)`;
   for (const button of buttons) {
     button.disabled = !(button.dataset.action === "undo" ? state.canUndo : state.canAnswer);
   }
