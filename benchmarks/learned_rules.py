@@ -43,20 +43,20 @@ def figures(dataset: Dataset, rule: Rule | None) -> list[object]:
     return [100 * found.recall, f"{found.found:,}"]
 
 
+def compared(data: Path, name: str, priors: Path | None) -> list[object]:
+    dataset = load(data, name)
+    rule = learned_rule(dataset, harness.prior_for(dataset, priors))
+    published = PUBLISHED.get(name, (None, None))
+    return [name, *figures(dataset, rule), *published, *figures(dataset, None), f"`{rule}`"]
+
+
 def main() -> None:
     options = harness.parser(__doc__).parse_args()
     harness.say_which_prior(options.priors)
-    rows, rules = [], []
-    for name in options.sets or PUBLISHED:
-        dataset = load(options.data, name)
-        rule = learned_rule(dataset, harness.prior_for(dataset, options.priors))
-        published = PUBLISHED.get(name, (None, None))
-        rows.append([name, *figures(dataset, rule), *published, *figures(dataset, None)])
-        rules.append([name, f"`{rule}`"])
     blockers = ("learned", "RBB", "topk")
     header = [f"{blocker} {figure}" for blocker in blockers for figure in ("recall", "candidates")]
-    harness.print_table(["set", *header], rows)
-    harness.print_table(["set", f"rule after {ANSWERS} answers"], rules)
+    rows = (compared(options.data, name, options.priors) for name in options.sets or PUBLISHED)
+    harness.print_table(["set", *header, f"rule after {ANSWERS} answers"], rows)
 
 
 if __name__ == "__main__":
