@@ -1,0 +1,96 @@
+"""Pre-trained models, by their name on the Hugging Face hub or from a folder."""
+
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import torch
+from safetensors import SafetensorError, safe_open
+
+from matchwell.embeddings import require
+from matchwell.embeddings.devices import fast_precision
+from matchwell.embeddings.sequences import Sequences, batches_by_length
+from matchwell.errors import InputError
+from matchwell.runtime import Array, report
+
+DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+_BATCH = 64
+
+
+def _unusable(model: str, error: Exception) -> InputError:
+    cause = str(error).strip().partition("\n")[0]
+    return InputError(
+        f"Cannot load the model {model!r}: {cause} Give the name of a model on the Hugging Face "
+        "hub, or a folder with its model.safetensors and tokenizer.json."
+    )
+
+
+def _file(model: str, name: str) -> str:
+    if Path(model).is_dir():
+        return str(Path(model) / name)
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    # A copy on disk comes first: it needs no network, and a saved matcher was trained on it.
+    cached = try_to_load_from_cache(model, name)
+    return cached if isinstance(cached, str) else hf_hub_download(model, name)
+
+
+@lru_cache(maxsize=2)
+def _input_table(model: str) -> Array:
+    with safe_open(_file(model, "model.safetensors"), "pt") as weights:
+        names = [name for name in weights.keys() if name.endswith("word_embeddings.weight")]  # noqa: SIM118
+        if not names:
+            raise ValueError("it has no word_embeddings, as models of the BERT family do.")
+        table = weights.get_tensor(names[0]).float().numpy()
+    # What all pieces have in common would make any two words look alike.
+    return table - table.mean(axis=0)
+
+
+def subword_vectors(model: str, words: pl.Series) -> Array:
+    """For each word, the sum of the model's input vectors for its pieces."""
+    require("huggingface_hub", "tokenizers")
+    from tokenizers import Tokenizer
+
+    try:
+        table = _input_table(model)
+        tokenizer = Tokenizer.from_str(Path(_file(model, "tokenizer.json")).read_text("utf-8"))
+    except (OSError, ValueError, SafetensorError) as error:
+        raise _unusable(model, error) from error
+    tokenizer.no_padding()
+    encodings = tokenizer.encode_batch_fast(words.to_list(), add_special_tokens=False)
+    ids = pl.Series([encoding.ids for encoding in encodings], dtype=pl.List(pl.Int32))
+    pieces = Sequences.of(ids.explode().drop_nulls().to_numpy(), ids.list.len().to_numpy())
+    # Words in a script that the model lacks would otherwise all get one vector.
+    known = pieces.items != tokenizer.token_to_id(getattr(tokenizer.model, "unk_token", "") or "")
+    return pieces.matrix(known.astype(np.float32), len(table)) @ table
+
+
+def sentence_vectors(model: str, texts: pl.Series, device: torch.device, longest: int) -> Array:
+    """For each text, the mean of the model's outputs for its first `longest` pieces."""
+    require("transformers")
+    from transformers import AutoModel, AutoTokenizer
+
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(model)
+        network = AutoModel.from_pretrained(model, use_safetensors=True).to(device).eval()
+    except (OSError, ValueError, SafetensorError) as error:
+        raise _unusable(model, error) from error
+    distinct = texts.unique().sort()
+    vectors = np.zeros((len(distinct), network.config.hidden_size), np.float32)
+    batches = batches_by_length(distinct.str.len_bytes().to_numpy(), _BATCH)
+    longest = min(longest, tokenizer.model_max_length)
+    for done, batch in enumerate(batches, 1):
+        inputs = tokenizer(
+            distinct[batch].to_list(),
+            padding=True,
+            truncation=True,
+            max_length=longest,
+            return_tensors="pt",
+        ).to(device)
+        with torch.inference_mode(), fast_precision(device):
+            outputs = network(**inputs).last_hidden_state.float()
+        real = inputs["attention_mask"][..., None]
+        vectors[batch] = ((outputs * real).sum(1) / real.sum(1).clamp(min=1)).cpu().numpy()
+        report("Embedding records", done, len(batches))
+    return vectors[texts.rank("dense").to_numpy() - 1]
