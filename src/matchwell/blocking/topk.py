@@ -10,6 +10,7 @@ from matchwell.runtime import Array
 from matchwell.similarity.job import Job
 from matchwell.similarity.pairs import Pairs
 from matchwell.similarity.search import build_index, search
+from matchwell.tables.records import Records
 
 POSTINGS = 3000
 RESCORED = 50
@@ -53,8 +54,7 @@ class TopK:
         from_larger = np.arange(len(merit)) >= len(searches[0].query)
         if self.k:
             merit /= (1 + np.where(from_larger, self.k, offers.rank)) ** 0.3
-            rows = min(len(rows) for rows in records.of_row)
-            return _best(job, offers, merit, self.k * rows)
+            return _best(job, offers, merit, self.k)
 
         kept = (offers.rank < 2) | (~from_larger & (offers.rank < 5))
         kept |= merit > np.where(offers.cosine > _STRONG, 0.3, 0.2 + 0.04 * offers.rank)
@@ -73,13 +73,17 @@ def _nearest(job: Job, queries: range, among: range, k: int) -> _Offers:
     )
 
 
-def _best(job: Job, offers: _Offers, merit: Array, budget: int) -> Pairs:
-    """The pairs of most merit, up to `budget` pairs of rows."""
+def _best(job: Job, offers: _Offers, merit: Array, k: int) -> Pairs:
     pairs = Pairs.of(offers.query, offers.found)
     pair_merit = np.zeros(len(pairs), np.float32)
     np.maximum.at(pair_merit, pairs.find(offers.query, offers.found), merit)
-    order = np.argsort(-pair_merit, kind="stable")
-    copies = job.records.copies
+    return within_budget(job.records, pairs, pair_merit, k)
+
+
+def within_budget(records: Records, pairs: Pairs, merit: Array, k: int) -> Pairs:
+    """The pairs of most merit, up to `k` pairs of rows for each row of the smaller table."""
+    budget, copies = k * min(map(len, records.of_row)), records.copies
+    order = np.argsort(-merit, kind="stable")
     spent = (copies[pairs.left] * copies[pairs.right])[order].clip(max=budget // 10 + 1).cumsum()
     return pairs[np.sort(order[spent <= budget])]
 

@@ -73,9 +73,10 @@ def sentence_vectors(model: str, texts: pl.Series, device: torch.device, longest
 
     try:
         tokenizer = AutoTokenizer.from_pretrained(model)
-        network = AutoModel.from_pretrained(model, use_safetensors=True).to(device).eval()
+        network = AutoModel.from_pretrained(model, use_safetensors=True, dtype=torch.float32)
     except (OSError, ValueError, SafetensorError) as error:
         raise _unusable(model, error) from error
+    network.to(device).eval()
     distinct = texts.unique().sort()
     vectors = np.zeros((len(distinct), network.config.hidden_size), np.float32)
     batches = batches_by_length(distinct.str.len_bytes().to_numpy(), _BATCH)
