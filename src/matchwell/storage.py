@@ -31,7 +31,8 @@ def check_folder(folder: str | os.PathLike[str]) -> None:
 
 def save(folder: str | os.PathLike[str], kind: str, state: State) -> None:
     """Write `kind`.json and its arrays. Until the last step, what was there before still loads."""
-    folder, arrays = Path(folder), {}
+    folder = Path(folder)
+    arrays: dict[str, Any] = {}
 
     def set_aside(array: np.ndarray) -> State:
         arrays[name := f"a{len(arrays)}"] = array

@@ -47,10 +47,9 @@ class Evaluation:
         )
 
     def __str__(self) -> str:
-        return "\n".join(
-            f"{name:<11}{figure:{'' if isinstance(figure, int) else '.4g' if name == 'size_ratio' else '.4f'}}"
-            for name, figure in self.figures().items()
-        )
+        formats = dict.fromkeys(("precision", "recall", "f1"), ".4f") | {"size_ratio": ".4g"}
+        figures = self.figures().items()
+        return "\n".join(f"{name:<11}{figure:{formats.get(name, '')}}" for name, figure in figures)
 
 
 def _read(table: Table, id: str | None, verdict: str) -> pl.DataFrame:
@@ -115,11 +114,9 @@ def evaluate(
     ours, theirs = read_table(result, name="the result"), read_table(gold, name="the gold")
     found, truth = _read(ours, id, "match"), _read(theirs, id, "label")
     found_clusters, gold_clusters = "id" in found.columns, "id" in truth.columns
-    if len(found) and len(truth) and not _ids(found).is_in(_ids(truth).implode()).any():
-        if found_clusters or gold_clusters:
-            raise InputError(
-                f"{ours.name} and {theirs.name} have no id in common. Name the id column."
-            )
+    comparable = _ids(found).is_in(_ids(truth).implode()).any() or not (len(found) and len(truth))
+    if not comparable and (found_clusters or gold_clusters):
+        raise InputError(f"{ours.name} and {theirs.name} have no id in common. Name the id column.")
     one_table = found_clusters or gold_clusters or len(tables) == 1
     found = found if found_clusters else _distinct(found.filter("yes").drop("yes"), one_table)
     truth = truth if gold_clusters else _distinct(truth, one_table)

@@ -54,11 +54,6 @@ class Labelling:
         self._current: Question | None = None
         self._history: list[tuple[int, Array]] = []
         self._changes = 0
-        records = self.task.job.records
-        self._row_of = np.empty(len(records), np.int64)
-        for ids, of_row in zip(self.task.ids, records.of_row, strict=False):
-            last_first = ids.text.arg_sort(descending=True).to_numpy()
-            self._row_of[of_row[last_first]] = last_first
         self.retrain()
 
     @property
@@ -130,7 +125,7 @@ class Labelling:
             learned = [entry for entry, held in zip(entries, scored, strict=True) if held]
             lesson = self._learner.learn(self._with(learned).answers)
             chosen = self._learner.questions(lesson, Pairs.of(*self._records(entries)), queued)
-            left, right = self._row_of[pairs.left[chosen]], self._row_of[pairs.right[chosen]]
+            left, right = self.task.job.records.a_row[[pairs.left[chosen], pairs.right[chosen]]]
             queue = list(
                 map(Question, left.tolist(), right.tolist(), lesson.scored.scores[chosen].tolist())
             )
@@ -162,7 +157,8 @@ class Labelling:
             self.retrain(max(3 * _ROUND, self.answered // 4))
 
     def __repr__(self) -> str:
-        return f"{self.answered:,} answers in {self.file.path}, {self.matches:,} of them matches. {self.estimate}"
+        counts = f"{self.answered:,} answers in {self.file.path}, {self.matches:,} of them matches"
+        return f"{counts}. {self.estimate}"
 
 
 def start_labelling(
@@ -182,7 +178,7 @@ def start_labelling(
 ) -> Labelling:
     """A session that adds to the file `labels`, starting from any answers already in it."""
     check_numbers(k=k, seed=seed, threads=threads)
-    blockers, chosen = choose_blockers(blocker, rule, k), choose_prior(prior)
+    blockers, chosen = choose_blockers(blocker, rule, k, prior), choose_prior(prior)
     sources = [left] if right is None else [left, right]
     with running(threads=threads):
         task = read_task(
@@ -194,7 +190,7 @@ def start_labelling(
 
 
 def gold_oracle(task: Task, gold: object) -> Callable[[int, int], bool | None]:
-    """Answers from `left_id, right_id` or `id, cluster`. With a `label` column, others are unsure."""
+    """Answers from `left_id, right_id` or `id, cluster`. Labelled gold is unsure of the rest."""
     table, one_table = read_table(gold, name="the gold"), task.job.records.one_table
     if pair_columns(table):
         left, right = (rows.tolist() for rows in read_pairs(table, *task.ids))
@@ -227,7 +223,7 @@ def label(
 ) -> Labelling:
     """Add `budget` answers to the file `labels`, taking the options of `start_labelling`.
 
-    `oracle` is a gold table, or a function from a left and a right row number to True, False or None.
+    `oracle` is a gold table, or a function from two row numbers to True, False or None.
     """
     if budget < 0:
         raise InputError(f"budget is {budget}. Use the number of answers to take.")

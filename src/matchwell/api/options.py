@@ -17,18 +17,17 @@ from matchwell.resolving.linking import Cardinality
 PathLike = str | os.PathLike[str]
 Names = str | Iterable[str] | Mapping[str, str] | None
 Blockers = str | Blocker | Iterable[str | Blocker] | None
-
 Rules = Blockers
 
 
-def _learned(task: Task, k: int | None) -> Blocker:
+def _learned(task: Task, k: int | None, prior: PathLike | None) -> Blocker:
     from matchwell.assisting.learned_rules import learn_blocker
 
-    return learn_blocker(task)
+    return learn_blocker(task, Boosted(prior=choose_prior(prior)))
 
 
-_BLOCKERS: dict[str, Callable[[Task, int | None], Blocker]] = {
-    "topk": lambda task, k: TopK(k=k),
+_BLOCKERS: dict[str, Callable[[Task, int | None, PathLike | None], Blocker]] = {
+    "topk": lambda task, k, prior: TopK(k=k),
     "learned": _learned,
 }
 _MATCHERS: dict[str, Callable[[Prior], Matcher]] = {"boosted": lambda prior: Boosted(prior=prior)}
@@ -47,7 +46,7 @@ def _known(name: object, choices: Iterable[str], option: str) -> str:
 
 
 def choose_blockers(
-    blocker: Blockers, rule: Rules, k: int | None
+    blocker: Blockers, rule: Rules, k: int | None, prior: PathLike | None = None
 ) -> Callable[[Task], list[Blocker]]:
     """Check names and rules now; the blockers are made once there is a task to fit them to."""
     given = [blocker] if isinstance(blocker, str | Blocker) else list(blocker or ())
@@ -60,7 +59,7 @@ def choose_blockers(
         each if isinstance(each, Blocker) else _known(each, _BLOCKERS, "blocker")
         for each in given or ["topk"]
     ]
-    return lambda task: [_BLOCKERS[c](task, k) if isinstance(c, str) else c for c in chosen]
+    return lambda task: [_BLOCKERS[c](task, k, prior) if isinstance(c, str) else c for c in chosen]
 
 
 def choose_prior(prior: PathLike | None) -> Prior:

@@ -1,6 +1,7 @@
 """What `link` and `dedupe` return."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,8 @@ import numpy as np
 import polars as pl
 
 from matchwell.api.frames import pair_frame, with_clusters
+from matchwell.blocking.protocol import Blocker
+from matchwell.blocking.topk import TopK
 from matchwell.engine.model import Model
 from matchwell.engine.scoring import Scored
 from matchwell.runtime import Array
@@ -25,6 +28,11 @@ DOUBTFUL_BELOW = 0.8
 def describe_columns(schema: Schema) -> list[str]:
     lines = [f"Compared:   {', '.join(map(str, schema.fields)) or 'nothing'}"]
     return [*lines, f"Ignored:    {', '.join(schema.ignored)}"] if schema.ignored else lines
+
+
+def describe_blockers(blockers: Sequence[Blocker]) -> list[str]:
+    """Rules are spelled as `--rule` takes them, so that a learned one can be kept."""
+    return [f"Blocker:    {blocker}" for blocker in blockers if not isinstance(blocker, TopK)]
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,6 +61,7 @@ class Result:
         lines = [f"Rows:       {', '.join(sizes)}", *describe_columns(self.model.schema)]
         if count := len(task.answers.matches):
             lines.append(f"Labels:     {count:,}, of which {task.answers.matches.sum():,} match")
+        lines += describe_blockers(self.scored.blockers)
         lines.append(f"Candidates: {self.scored.candidate.sum():,}")
         return "\n".join([*lines, *self._outcome()])
 

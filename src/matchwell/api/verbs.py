@@ -20,16 +20,17 @@ from matchwell.api.options import (
     choose_matcher,
     column_names,
 )
-from matchwell.api.results import DedupeResult, LinkResult
+from matchwell.api.results import DedupeResult, LinkResult, describe_blockers, describe_columns
 from matchwell.engine import scoring
 from matchwell.engine.deciding import decide_asked, decide_clusters, decide_links
 from matchwell.engine.model import Model
-from matchwell.engine.task import Task, read_task
+from matchwell.engine.task import read_task
 from matchwell.errors import InputError
 from matchwell.matching.protocol import Matcher
 from matchwell.resolving.rows import expand, identical_rows
 from matchwell.runtime import running
 from matchwell.tables.reading import read_table
+from matchwell.tables.table import Kind as TableKind
 from matchwell.tables.table import as_kind
 
 _Result = TypeVar("_Result", LinkResult, DedupeResult)
@@ -155,7 +156,7 @@ def _score(
 ) -> scoring.Scored:
     limit = choose_cardinality(cardinality)
     if model is None:
-        blockers, chosen = choose_blockers(blocker, rule, k), choose_matcher(matcher, prior)
+        blockers, chosen = choose_blockers(blocker, rule, k, prior), choose_matcher(matcher, prior)
         task = read_task(
             sources, columns=column_names(columns), ignore=column_names(ignore), **inputs
         )
@@ -191,11 +192,11 @@ def block(
     threads: int | None = None,
 ) -> Any:
     """The candidate pairs of one table or two, as `left_id, right_id, similarity`."""
-    task, candidates = block_task(**locals())
-    return as_kind(candidates, task.ids[0].table.kind)
+    candidates, kind, _ = summarised_block(**locals())
+    return as_kind(candidates, kind)
 
 
-def block_task(
+def summarised_block(
     left: object,
     right: object,
     *,
@@ -208,7 +209,8 @@ def block_task(
     rule: Rules,
     seed: int,
     threads: int | None,
-) -> tuple[Task, pl.DataFrame]:
+) -> tuple[pl.DataFrame, TableKind, str]:
+    """The candidates, the kind of table that was given, and a summary."""
     check_numbers(k=k, seed=seed, threads=threads)
     blockers = choose_blockers(blocker, rule, k)
     sources = [left] if right is None else [left, right]
@@ -221,7 +223,8 @@ def block_task(
             labels=labels,
             seed=seed,
         )
-        pairs = scoring.find_candidates(task.job, blockers(task))
+        chosen = blockers(task)
+        pairs = scoring.find_candidates(task.job, chosen)
         cosines = task.job.cosines(pairs.left, pairs.right)
     rows = expand(task.job.records, pairs)
     found = pl.DataFrame({"left": rows.left, "right": rows.right, "similarity": cosines[rows.pair]})
@@ -229,4 +232,6 @@ def block_task(
         first, second = identical_rows(task.job.records)
         found.extend(pl.DataFrame([first, second, np.ones(len(first), np.float32)], found.schema))
     found = found.sort("left", "similarity", "right", descending=[False, True, False])
-    return task, pair_frame(task, found, with_cells=False)
+    lines = [*describe_columns(task.job.records.schema), *describe_blockers(chosen)]
+    summary = "\n".join([*lines, f"Candidates: {len(found):,}"])
+    return pair_frame(task, found, with_cells=False), task.ids[0].table.kind, summary

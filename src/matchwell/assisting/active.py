@@ -12,9 +12,12 @@ from matchwell.engine.deciding import cluster_records, linked_records
 from matchwell.engine.scoring import Scored, conclude, pairs_to_score
 from matchwell.engine.task import Task
 from matchwell.matching.boosted import BoostedScorer
-from matchwell.matching.context import Context, chance_of, portray
+from matchwell.matching.context import Context
 from matchwell.matching.evidence import gather
 from matchwell.matching.learning import Describer, learn
+from matchwell.matching.logistic import one_blas_thread
+from matchwell.matching.odds import chance_of
+from matchwell.matching.portrait import portray
 from matchwell.matching.prior import Prior
 from matchwell.runtime import Array
 from matchwell.similarity.pairs import Pairs
@@ -36,13 +39,13 @@ class ActiveLearner:
     """Blocks and compares once, so that each round of answers costs only the learning."""
 
     def __init__(self, task: Task, blockers: Sequence[Blocker], prior: Prior) -> None:
-        self.task, self._prior = task, prior
+        self.task, self._blockers, self._prior = task, blockers, prior
         self.pairs, self._candidate = pairs_to_score(task, blockers, uses_rivals=True)
         self._evidence = gather(task.job, self.pairs)
         self._base, self._portraits = prior.believe(self._evidence)
         context = Context(self._evidence, self._base, portray(self._evidence, self._base))
         self._describe = Describer(context, self._base)
-        last = np.zeros(len(task.job.records))
+        last = task.job.neighbours.cosines[:, 4]
         self._marginal = self._evidence.cosine < np.minimum(
             last[self.pairs.left], last[self.pairs.right]
         )
@@ -50,11 +53,14 @@ class ActiveLearner:
     def learn(self, answers: Answers) -> Lesson:
         """`answers` are about rows of `self.pairs`."""
         task = replace(self.task, answers=answers)
-        labels, correction, log_odds = task.labels, None, self._base
-        if len(labels):
-            correction, log_odds = learn(task.job, self._evidence, self._base, labels)
+        labels, pretrained = task.labels, bool(self._prior.rounds)
+        correction, log_odds = learn(
+            task.job, self._evidence, self._base, labels, pretrained=pretrained
+        )
         scorer = BoostedScorer(self._prior, self._portraits, correction)
-        scored = conclude(task, self.pairs, self._candidate, scorer, chance_of(log_odds))
+        scored = conclude(
+            task, self._blockers, self.pairs, self._candidate, scorer, chance_of(log_odds)
+        )
         labelled, stakes = (
             self.pairs.find(labels.pairs.left, labels.pairs.right),
             self._stakes(scored),
@@ -88,6 +94,13 @@ class ActiveLearner:
         is_open &= skipped.find(self.pairs.left, self.pairs.right) < 0
         draw = np.random.default_rng([job.seed, len(labels), len(skipped)])
         stakes = is_open * lesson.stakes.rows**0.75
-        return choose(
-            self.pairs, lesson.log_odds, stakes, lesson.labelled, self._describe.design, count, draw
-        )
+        with one_blas_thread():
+            return choose(
+                self.pairs,
+                lesson.log_odds,
+                stakes,
+                lesson.labelled,
+                self._describe.design,
+                count,
+                draw,
+            )

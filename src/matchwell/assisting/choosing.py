@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from matchwell.matching.context import chance_of
+from matchwell.matching.odds import chance_of
 from matchwell.matching.protocol import Labels
 from matchwell.resolving.clustering import components
 from matchwell.runtime import Array

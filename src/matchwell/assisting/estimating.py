@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from matchwell.matching.context import chance_of
+from matchwell.matching.odds import chance_of
 from matchwell.runtime import Array
 
 _EDGES = np.array([-7, -5, -3, -1.5, 0, 1.5, 3, 5])

@@ -77,10 +77,9 @@ class Explainer:
     @cached_property
     def row_of(self) -> Array:
         """A row for each record: of identical rows, one that is linked if any is."""
-        of_row = self.scored.task.job.records.of_row
-        rows = np.empty(len(self.scored.task.job.records), np.int64)
-        for side, record in zip(("left", "right"), of_row, strict=False):
-            rows[record[::-1]] = np.arange(len(record))[::-1]
+        records = self.scored.task.job.records
+        rows = records.a_row.copy()
+        for side, record in zip(("left", "right"), records.of_row, strict=False):
             if isinstance(self.decided, pl.DataFrame):
                 linked = self.decided[side].to_numpy()
                 rows[record[linked]] = linked

@@ -16,6 +16,7 @@ from scipy.special import logit
 from matchwell.engine.scoring import Scored
 from matchwell.matching.protocol import Labels
 from matchwell.runtime import Array
+from matchwell.similarity.job import DEPTH
 from matchwell.similarity.pairs import Pairs
 
 _REACH = (16, 3)  # The best candidates followed from the pair's records, then from each of those.
@@ -84,7 +85,7 @@ def vary_each_field(graph: Graph, wanted: Sequence[tuple[int, int]]) -> list[Wha
     records = task.job.records
     field_count = records.values.shape[1]
     versions = np.arange(2 * field_count + 1)[:, None]
-    origins, values, lefts, rights, subjects, count = [], [], [], [], [], 0
+    origins, values, lefts, rights, subjects, neighbours, count = [], [], [], [], [], [], 0
     for first, second in wanted:
         members, pairs = graph.around(first, second)
         ends = np.searchsorted(members, [first, second])
@@ -97,6 +98,18 @@ def vary_each_field(graph: Graph, wanted: Sequence[tuple[int, int]]) -> list[Wha
         rights.append((starts + pairs.right).ravel())
         subjects.append(starts + ends)
         count += len(origins[-1])
+        # A search among the copies would find only copies, so each keeps its own neighbours.
+        near = task.job.neighbours.records[members]
+        outer = np.setdiff1d(near, np.append(members, -1))
+        inner = starts[:, :, None] + np.searchsorted(members, near)
+        placed = np.where(np.isin(near, members), inner, count + np.searchsorted(outer, near))
+        neighbours += [
+            np.where(near < 0, -1, placed).reshape(-1, DEPTH),
+            np.full((len(outer), DEPTH), -1),
+        ]
+        origins.append(outer)
+        values.append(records.values[outer])
+        count += len(outer)
 
     # Copies keep the order of their records, which puts the left table's first.
     origin = np.concatenate(origins)
@@ -120,7 +133,9 @@ def vary_each_field(graph: Graph, wanted: Sequence[tuple[int, int]]) -> list[Wha
         left=range(left_count),
         right=range(0 if records.one_table else left_count, count),
     )
-    scores = graph.scored.model.scorer.score(replace(task.job, records=copied), pairs, labels)
+    surroundings = np.append(number, -1).astype(np.int32)[np.concatenate(neighbours)[order]]
+    job = replace(task.job, records=copied, surroundings=surroundings)
+    scores = graph.scored.model.scorer.score(job, pairs, labels)
     log_odds = as_log_odds(scores[at])
     log_odds[copied.blank[subject].any(axis=1)] = np.nan
     log_odds = log_odds.reshape(len(wanted), -1)

@@ -1,27 +1,17 @@
 """The default blocker: each record's nearest records by TF-IDF cosine."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from matchwell.errors import InputError
 from matchwell.runtime import Array
-from matchwell.similarity.job import Job
+from matchwell.similarity.job import DEPTH, Job
 from matchwell.similarity.pairs import Pairs
-from matchwell.similarity.search import build_index, search
+from matchwell.similarity.search import Neighbours
 
-POSTINGS = 3000
-RESCORED = 50
-_DEPTH = 20  # Neighbours looked at when no k is given.
 _STRONG = 0.5  # A cosine at which records may well be in one cluster.
-
-
-class _Offers(NamedTuple):
-    query: Array
-    found: Array
-    rank: Array
-    cosine: Array
+_MOST_NEIGHBOURS = 300_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,67 +28,67 @@ class TopK:
         smaller, larger = sorted((records.left, records.right), key=len)
         if not smaller:
             return Pairs.none()
-        depth = 3 * self.k if self.k else _DEPTH
-        searches = [_nearest(job, smaller, larger, depth)]
-        if not records.one_table:
-            # Many rows of the larger table may belong to one of the smaller, so they ask too.
-            searches.append(_nearest(job, larger, smaller, depth * len(smaller) // len(larger) + 2))
-        offers = _Offers(*map(np.concatenate, zip(*searches, strict=True)))
-
-        best = np.zeros(len(records), np.float32)
-        best[offers.query[offers.rank == 0]] = offers.cosine[offers.rank == 0]
-        # A candidate deserves its place by how near it comes to the best of both its records.
-        merit = offers.cosine / best[offers.query]
-        merit *= (offers.cosine / np.maximum(best[offers.found], offers.cosine)) ** 0.7
-        from_larger = np.arange(len(merit)) >= len(searches[0].query)
+        depth = min(3 * (self.k or 0), len(larger))
+        if depth * len(records) > _MOST_NEIGHBOURS:
+            raise InputError(
+                f"k={self.k} is too many for {len(records):,} distinct rows. "
+                f"Use {_MOST_NEIGHBOURS // len(records) // 3} or fewer."
+            )
+        found = job.nearest(depth) if depth > DEPTH else job.neighbours
+        rank = np.arange(found.records.shape[1], dtype=np.float32)
+        own = slice(smaller.start, smaller.stop)
+        merit = _merit(found)
         if self.k:
-            merit /= (1 + np.where(from_larger, self.k, offers.rank)) ** 0.3
-            rows = min(len(rows) for rows in records.of_row)
-            return _best(job, offers, merit, self.k * rows)
-
-        kept = (offers.rank < 2) | (~from_larger & (offers.rank < 5))
-        kept |= merit > np.where(offers.cosine > _STRONG, 0.3, 0.2 + 0.04 * offers.rank)
-        pairs = Pairs.of(offers.query[kept], offers.found[kept])
-        return Pairs.union([pairs, _walks(job, offers)]) if records.one_table else pairs
-
-
-def _nearest(job: Job, queries: range, among: range, k: int) -> _Offers:
-    index = build_index(job.vectors, len(job.idf), among)
-    asked = np.arange(queries.start, queries.stop, dtype=np.int32)
-    found = search(job.vectors, index, asked, k, budget=POSTINGS, rescored=max(RESCORED, k))
-    held = found.records >= 0
-    ranks = np.broadcast_to(np.arange(held.shape[1], dtype=np.int32), held.shape)
-    return _Offers(
-        asked.repeat(held.sum(axis=1)), found.records[held], ranks[held], found.cosines[held]
-    )
+            # The larger table asks too, as many of its rows may belong to one of the smaller.
+            merit[own] *= ((1 + self.k) / (1 + rank)) ** 0.3
+            return _best(job, found, merit, self.k * min(map(len, records.of_row)))
+        kept = (rank < 2) | (merit > np.where(found.cosines > _STRONG, 0.3, 0.2 + 0.04 * rank))
+        kept[own, :5] = True
+        if not records.one_table:
+            kept[larger.start : larger.stop, DEPTH * len(smaller) // len(larger) + 2 :] = False
+            return _pairs(found, kept)
+        return Pairs.union([_pairs(found, kept), _walks(found, job.seed)])
 
 
-def _best(job: Job, offers: _Offers, merit: Array, budget: int) -> Pairs:
+def _merit(found: Neighbours) -> Array:
+    """A candidate deserves its place by how near it comes to the best of both its records."""
+    best = found.cosines[:, 0].clip(1e-9)
+    theirs = np.maximum(best[found.records], found.cosines)
+    return found.cosines / best[:, None] * (found.cosines / theirs) ** 0.7
+
+
+def _pairs(found: Neighbours, kept: Array) -> Pairs:
+    kept = kept & (found.records >= 0)
+    return Pairs.of(np.nonzero(kept)[0], found.records[kept])
+
+
+def _best(job: Job, found: Neighbours, merit: Array, budget: int) -> Pairs:
     """The pairs of most merit, up to `budget` pairs of rows."""
-    pairs = Pairs.of(offers.query, offers.found)
+    kept = found.records >= 0
+    if merit.size > 2 * budget:  # No pair is offered more than twice.
+        kept &= merit >= np.partition(merit.ravel(), -2 * budget)[-2 * budget]
+    pairs = _pairs(found, kept)
     pair_merit = np.zeros(len(pairs), np.float32)
-    np.maximum.at(pair_merit, pairs.find(offers.query, offers.found), merit)
+    np.maximum.at(pair_merit, pairs.find(np.nonzero(kept)[0], found.records[kept]), merit[kept])
     order = np.argsort(-pair_merit, kind="stable")
     copies = job.records.copies
+    # Two huge groups of identical rows must not crowd out everything else.
     spent = (copies[pairs.left] * copies[pairs.right])[order].clip(max=budget // 10 + 1).cumsum()
     return pairs[np.sort(order[spent <= budget])]
 
 
-def _walks(job: Job, offers: _Offers) -> Pairs:
+def _walks(found: Neighbours, seed: int) -> Pairs:
     """Pairs a few strong steps apart.
 
     A cluster larger than k is seen only through its nearest pairs, which flatter it. These pairs
     sample the rest, and put any bridge between two clusters to the test.
     """
-    strong = offers.cosine > _STRONG
-    found = offers.found[strong]
-    degree = np.bincount(offers.query[strong], minlength=len(job.records))
-    start = degree.cumsum() - degree
+    degree = (found.cosines > _STRONG).sum(axis=1)
     origin = at = np.flatnonzero(degree).repeat(2)
-    draw = np.random.default_rng(job.seed)
+    draw = np.random.default_rng(seed)
     reached = []
     for _ in range(4):
-        step = start[at] + (draw.random(len(at)) * degree[at]).astype(np.int64)
-        at = np.where(degree[at] > 0, found[step.clip(max=len(found) - 1)], at)
-        reached.append(Pairs.of(origin, at))
-    return Pairs.union(reached[1::2])
+        step = (draw.random(len(at)) * degree[at]).astype(np.intp)
+        at = np.where(degree[at] > 0, found.records[at, step], at)
+        reached.append(at)
+    return Pairs.of(np.tile(origin, 2), np.concatenate(reached[1::2]))

@@ -104,13 +104,11 @@ def block(
 
 def _block(output: Path | None, **arguments: Any) -> None:
     with working(arguments["threads"]):
-        from matchwell.api.results import describe_columns
-        from matchwell.api.verbs import block_task
+        from matchwell.api.verbs import summarised_block
 
         check_paths(output, arguments)
-        task, found = block_task(**arguments)
-    lines = [*describe_columns(task.job.records.schema), f"Candidates: {len(found):,}"]
-    write(found, output, "\n".join(lines))
+        found, _, summary = summarised_block(**arguments)
+    write(found, output, summary)
 
 
 def evaluate(

@@ -1,4 +1,4 @@
-"""Turn scored pairs of records into links or clusters of rows, in which the user's answers stand."""
+"""Turn scored pairs of records into links or clusters of rows, where the user's answers stand."""
 
 import numpy as np
 import polars as pl

@@ -24,6 +24,7 @@ class Scored:
     scores: Array
     candidate: Array
     """Which pairs may become matches. The others were scored only as their rivals."""
+    blockers: Sequence[Blocker]
 
 
 def find_candidates(job: Job, blockers: Sequence[Blocker]) -> Pairs:
@@ -64,23 +65,23 @@ def fit(
 ) -> Scored:
     pairs, candidate = pairs_to_score(task, blockers, matcher.uses_rivals)
     scorer, scores = matcher.fit(task.job, pairs, task.labels)
-    k = next((blocker.k for blocker in blockers if isinstance(blocker, TopK)), None)
-    return conclude(task, pairs, candidate, scorer, scores, threshold, cardinality, k)
+    return conclude(task, blockers, pairs, candidate, scorer, scores, threshold, cardinality)
 
 
 def conclude(
     task: Task,
+    blockers: Sequence[Blocker],
     pairs: Pairs,
     candidate: Array,
     scorer: Scorer,
     scores: Array,
     threshold: float | None = None,
     cardinality: Cardinality | None = None,
-    k: int | None = None,
 ) -> Scored:
     """Complete the model from its scores, working out what is not given."""
     job = task.job
-    undecided = candidate & (task.labels.pairs.find(pairs.left, pairs.right) < 0)
+    if threshold is None:
+        threshold = choose_threshold(scores[candidate], len(task.labels))
     scores = _settled(task, pairs, scores)
     inferred = (
         "n:n" if job.records.one_table else infer_cardinality(pairs.left, pairs.right, scores)
@@ -92,16 +93,16 @@ def conclude(
         knots=job.knots,
         frequencies=job.frequencies,
         scorer=scorer,
-        threshold=choose_threshold(scores[undecided]) if threshold is None else threshold,
+        threshold=threshold,
         cardinality=cardinality or inferred,
         strict=cardinality is not None,
-        k=k,
+        k=next((blocker.k for blocker in blockers if isinstance(blocker, TopK)), None),
         seed=job.seed,
     )
-    return Scored(task, model, pairs, scores, candidate)
+    return Scored(task, model, pairs, scores, candidate, blockers)
 
 
 def apply(task: Task, blockers: Sequence[Blocker], model: Model) -> Scored:
     pairs, candidate = pairs_to_score(task, blockers, model.scorer.uses_rivals)
     scores = model.scorer.score(task.job, pairs, task.labels)
-    return Scored(task, model, pairs, _settled(task, pairs, scores), candidate)
+    return Scored(task, model, pairs, _settled(task, pairs, scores), candidate, blockers)

@@ -3,9 +3,10 @@
 from dataclasses import asdict, dataclass, field
 from typing import ClassVar
 
-from matchwell.matching.context import Portrait, chance_of
 from matchwell.matching.evidence import Evidence, gather
 from matchwell.matching.learning import Correction, learn
+from matchwell.matching.odds import chance_of
+from matchwell.matching.portrait import Portrait
 from matchwell.matching.prior import Prior, shipped_prior
 from matchwell.matching.protocol import Labels
 from matchwell.runtime import Array
@@ -53,8 +54,7 @@ class Boosted:
     def fit(self, job: Job, pairs: Pairs, labels: Labels) -> tuple[BoostedScorer, Array]:
         evidence = gather(job, pairs)
         log_odds, portraits = self.prior.believe(evidence)
-        correction = None
-        if len(labels):
-            trusted = bool(self.prior.rounds)
-            correction, log_odds = learn(job, evidence, log_odds, labels, trusted=trusted)
+        correction, log_odds = learn(
+            job, evidence, log_odds, labels, pretrained=bool(self.prior.rounds)
+        )
         return BoostedScorer(self.prior, portraits, correction), chance_of(log_odds)

@@ -4,25 +4,30 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from matchwell.matching.standing import STANDING, side_outline, standing
 from matchwell.runtime import Array, in_chunks
 from matchwell.similarity.comparing import (
+    COVERED_MOST,
+    EDIT,
     FIELD_FEATURES,
     LEVELS,
     MISSING,
     ONE_SIDED,
     RECORD_FEATURES,
     SHARED,
+    UNSHARED,
+    UNSHARED_HALF,
     compare,
 )
 from matchwell.similarity.job import Job
 from matchwell.similarity.pairs import Pairs
-from matchwell.similarity.weighing import own_share, random_pairs
-from matchwell.matching.rivals import Rivals, rivals
+from matchwell.similarity.traits import Traits, field_traits
+from matchwell.similarity.weighing import random_pairs
 
 CHUNK = 1 << 14
 LEADING_FIELDS = 2
 _ENDS = ("contested", "free")
-_END_FEATURES = ("rival", "lead", "second_rival", "third_rival", "twin", "twin_lead", "copies")
+_SORTS = ("name", "number", "phrase")
 
 FIXED_FEATURES = (
     *RECORD_FEATURES,
@@ -30,7 +35,9 @@ FIXED_FEATURES = (
     "present",
     *(f"mean_{name}" for name in FIELD_FEATURES),
     *(f"field{place}_{name}" for place in range(LEADING_FIELDS) for name in FIELD_FEATURES),
-    *(f"{end}_{name}" for end in _ENDS for name in _END_FEATURES),
+    *(f"{sort}_{name}" for sort in _SORTS for name in ("worst", "best", "near")),
+    *("name_conflict", "name_conflicts"),
+    *(f"{end}_{name}" for end in _ENDS for name in STANDING),
 )
 
 
@@ -48,10 +55,10 @@ class Evidence:
     fields: Array
     sides: tuple[range, range]
     record_count: int
-    copies: Array
-    nearest: Array  # Each record's best few cosines.
+    guess: Array  # Log-odds by a rule of thumb, which the first round starts from.
+    outlines: Array  # Per table, what its neighbour lists look like.
     chance_levels: Array  # How many random pairs have each level of each field.
-    field_traits: Array  # Per field: weight, own share, information, words, share of numbers.
+    field_traits: Array  # `Traits`, as rows.
 
     @property
     def one_table(self) -> bool:
@@ -66,46 +73,52 @@ def is_compared(levels: Array) -> Array:
     return (levels != MISSING) & (levels != ONE_SIDED)
 
 
-def _field_traits(job: Job) -> Array:
-    records, tokens = job.records, job.records.tokens
-    field_count = len(job.field_weights)
-    counts = records.frequencies.counts[tokens.value_term]
-    held = np.bincount(records.value_field, counts, field_count).clip(1)
-
-    def mean(per_value: Array) -> Array:
-        return np.bincount(records.value_field, counts * per_value, field_count) / held
-
-    information = mean(job.idf[tokens.value_term]) / np.log(job.frequencies.total + 2)
-    words = np.log1p(mean(np.diff(tokens.token_start))) / 4
-    traits = [job.field_weights, own_share(records), information, words, mean(job.quantiles >= 0)]
-    return np.array(traits, np.float32)
+def _name_conflicts(fields: Array, traits: Traits, unit: float) -> Array:
+    """For each field of names, how surely both records hold a word that the other lacks."""
+    saturated = fields[traits.names > 0, UNSHARED] / np.float32(256)
+    nats = UNSHARED_HALF * saturated / (1 - saturated)
+    return ((nats / unit - 0.2) / 0.25).clip(0, 1)
 
 
-def _end_features(
-    job: Job, nearest: Rivals, record: Array, other: Array, cosine: Array
-) -> list[Array]:
-    rival = nearest.beside(record, cosine)
-    # A rival that is a near copy of the other record may be a second match and no rival at all.
-    rival_record = nearest.best_partner(record, other)
-    twin = np.where(rival_record < 0, 0, job.cosines(other, rival_record.clip(0)))
-    return [
-        *(rival, 0.5 + 0.5 * np.cbrt(cosine - rival)),
-        *(nearest.beside(record, cosine, 1), nearest.beside(record, cosine, 2)),
-        *(twin, 0.5 + 0.5 * (twin - cosine), 1 - 1 / np.sqrt(job.records.copies[record])),
-    ]
+def _by_sort(fields: Array, compared: Array, traits: Traits) -> list[Array]:
+    """The worst and best agreement among telling fields of each sort, whatever their weight.
+
+    Weights come from the nearest pairs, and go wrong when those are, say, members of a household.
+    """
+    likeness = np.maximum(fields[:, EDIT], fields[:, COVERED_MOST]).astype(np.float32)
+    near = np.where(fields[:, EDIT] < 255, likeness, 0)
+    is_number, is_short = traits.numeric > 0.5, traits.words < 0.27
+    rows = []
+    for sort in (is_short & ~is_number, is_number, ~is_short & ~is_number):
+        telling = compared[sort] * traits.information[sort, None].clip(max=1)
+        rows += [
+            (telling * part[sort]).max(axis=0, initial=0)
+            for part in (255 - likeness, likeness, near)
+        ]
+    return rows
+
+
+def _guess(cosine: Array, ends: list[Array]) -> Array:
+    """Log-odds that rise with the cosine, and fall where either record has a better candidate."""
+    rival, background = (STANDING.index(name) for name in ("rival", "last_rival"))
+    behind = (np.maximum(ends[0][rival], ends[1][rival]) - cosine).clip(0)
+    above = (cosine - (ends[0][background] + ends[1][background]) / 2).clip(0)
+    return 9 * (cosine - 0.7) + 5 * above - 8 * behind
 
 
 def gather(job: Job, pairs: Pairs) -> Evidence:
     records = job.records
     field_count = len(job.field_weights)
+    # This comes first: it finds the job's neighbours once, before threads ask for them.
+    outlines = np.array([side_outline(job, side) for side in (records.left, records.right)])
+    chance = random_pairs(job, int(np.clip(len(pairs) // 10, 6000, 100_000)))
     compared = compare(job, pairs, "Comparing")
     levels = np.ascontiguousarray(compared.levels.T)
     cosine = job.cosines(pairs.left, pairs.right)
-    nearest = rivals(len(records), pairs, cosine, places=4, floor=0.0)
-    flipped = nearest.beside(pairs.right, cosine) > nearest.beside(pairs.left, cosine)
-    traits = _field_traits(job)
-    says = traits[0] * (traits[2] + 0.05) * (0.5 + traits[3].clip(max=0.6))
-    says /= says.sum()
+    flipped, guess = np.empty(len(pairs), bool), np.empty(len(pairs), np.float32)
+    traits = field_traits(job)
+    says = traits.weight * (traits.information + 0.05) * (0.5 + traits.words.clip(max=0.6))
+    says /= says.sum() + 1e-9
     fixed = np.empty((len(FIXED_FEATURES), len(pairs)), np.uint8)
     leading = np.empty((LEADING_FIELDS, len(pairs)), np.int8)
 
@@ -121,16 +134,21 @@ def gather(job: Job, pairs: Pairs) -> Evidence:
             place[part] = np.where(weights[best, every] > 0, best, -1)
             rows.extend(compared.fields[part][every, best].T * (place[part] >= 0))
             weights[best, every] = 0
+        rows.extend(_by_sort(fields, is_compared(levels[:field_count, part]), traits))
+        conflicts = _name_conflicts(fields, traits, np.log(job.frequencies.total + 2))
+        conflict = conflicts.max(axis=0, initial=0)
+        rows += [255 * conflict, 85 * conflicts.sum(axis=0).clip(max=3)]
         left, right = pairs.left[part], pairs.right[part]
-        ends = [
-            255 * np.array(_end_features(job, nearest, *end, cosine[part]), np.float32).clip(0, 1)
-            for end in ((left, right), (right, left))
-        ]
-        rows.extend(np.where(flipped[part], np.concatenate(ends[::-1]), np.concatenate(ends)))
+        ends = [standing(job, *end, cosine[part]) for end in ((left, right), (right, left))]
+        flipped[part] = ends[1][0] > ends[0][0]
+        guess[part] = _guess(cosine[part], ends) - 5 * conflict * records.one_table
+        rows.extend(255 * np.where(flipped[part], np.concatenate(ends[::-1]), np.concatenate(ends)))
         for target, row in zip(fixed, rows, strict=True):
             target[part] = row
 
     in_chunks(work, len(pairs), CHUNK)
+    conflicted = fixed[FIXED_FEATURES.index("name_conflict"), cosine > 0.5].sum() / 255
+    outlines = np.column_stack([outlines, [conflicted / ((cosine > 0.5).sum() + 3)] * 2])
     return Evidence(
         pairs=pairs,
         cosine=cosine,
@@ -142,8 +160,8 @@ def gather(job: Job, pairs: Pairs) -> Evidence:
         fields=compared.fields,
         sides=(records.left, records.right),
         record_count=len(records),
-        copies=records.copies,
-        nearest=nearest.scores,
-        chance_levels=count_levels(compare(job, random_pairs(job, 8000)).levels.T),
-        field_traits=traits,
+        guess=guess,
+        outlines=outlines,
+        chance_levels=count_levels(compare(job, chance).levels.T),
+        field_traits=np.array(traits),
     )

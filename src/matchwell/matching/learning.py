@@ -6,59 +6,39 @@ label, which is what lets a second round learn from the first round's view of th
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from matchwell.matching.context import CERTAIN, Context, Portrait, field_log_ratios, portray
+from matchwell.matching.context import Context
 from matchwell.matching.evidence import Evidence
-from matchwell.matching.logistic import fit_logistic, log_loss
+from matchwell.matching.logistic import fit_logistic, one_blas_thread
+from matchwell.matching.odds import CERTAIN
+from matchwell.matching.portrait import Portrait, field_log_ratios, portray
 from matchwell.matching.protocol import Labels
 from matchwell.matching.token_model import token_keys, token_matrix
-from matchwell.runtime import Array, in_chunks, report, thread_count
+from matchwell.matching.trees import Trees, fit_trees
+from matchwell.runtime import Array, in_chunks, report
 from matchwell.similarity.job import Job
 from matchwell.storage import State
-import os
 
-L = dict(
-    folds=4,
-    rounds=2,
-    pen=3.0,
-    tok=2.0,
-    lr=0.08,
-    leaves=12,
-    ff=0.25,
-    extra=True,
-    mind=10,
-    l2=3.0,
-    trees=300,
-    init=0.5,
-    mix=0.25,
-    sib=1,
-)
-L.update(eval(os.environ.get("L", "{}")))
-
+_FOLDS = 4
+_FEW_LABELS = 400  # Below this, trees and a second round add nothing to a prior.
 _LABELS_FOR_TREES = 150
-_HOPELESS = -10.0  # Log-odds from which no correction brings a pair back.
-_CHUNK = 1 << 14
+_PENALTY = 3.0
+_TOKEN_PENALTY = 1.0
+_HOPELESS = -9.0  # Log-odds from which a pair is not brought back, unless the labels show one.
+_PLAUSIBLE = -7.0
 
 
 @dataclass(frozen=True)
 class Round:
     portrait: Portrait
+    floor: float  # Pairs that are believed less than this are left as they are.
     centre: Array
-    dense: Array  # A row of weights per fold, here and in `tokens`.
+    dense: Array
     tokens: Array
-    trees: tuple[str, ...]  # LightGBM's text format, per fold; none with few labels.
-
-    @cached_property
-    def boosters(self) -> list[Any]:
-        if not self.trees:
-            return []
-        import lightgbm
-
-        return [lightgbm.Booster(model_str=text) for text in self.trees]
+    trees: Trees | None
 
 
 class Describer:
@@ -66,13 +46,6 @@ class Describer:
 
     def __init__(self, context: Context, base: Array) -> None:
         self.evidence, self.context, self.base = context.evidence, context, base
-
-    def design(self, part: Array) -> Array:
-        """Features in the units in which the linear model's weights start with a variance of 1."""
-        features = self(part)
-        step = len(self.base) // 500 + 1
-        features[:, 2:] -= self(np.arange(0, len(self.base), step))[:, 2:].mean(axis=0)
-        return features / np.sqrt(_penalties(features.shape[1], 200))
 
     def __call__(self, part: Array) -> Array:
         evidence = self.evidence
@@ -86,68 +59,90 @@ class Describer:
         ]
         return np.concatenate(columns, axis=1, dtype=np.float32)
 
+    def design(self, part: Array) -> Array:
+        """Features in the units in which the linear model's weights start with a variance of 1."""
+        features = self(part)
+        step = len(self.base) // 500 + 1
+        features[:, 2:] -= self(np.arange(0, len(self.base), step))[:, 2:].mean(axis=0)
+        return features / np.sqrt(_penalties(features.shape[1], 200))
+
 
 def _penalties(feature_count: int, label_count: int) -> Array:
-    penalty = np.full(feature_count, L["pen"] * (1 + 100 / label_count))
+    penalty = np.full(
+        feature_count, _PENALTY * (1 + 50 / label_count + min(label_count / 3000, 2.5))
+    )
+    # Where the prior cuts and how sure it is are what it most often has wrong.
     penalty[:2] = 0.5, 1.0
     return penalty
 
 
 def _with_answers(evidence: Evidence, log_odds: Array, labels: Labels) -> Array:
-    """Known matches are certain rivals. No feature of a pair looks at the pair's own belief."""
     log_odds = log_odds.copy()
     at = evidence.pairs.find(labels.pairs.left, labels.pairs.right)
     log_odds[at] = np.where(labels.matches, CERTAIN, -CERTAIN)
     return log_odds
 
 
+def _with_trees(linear: Array, by_trees: Array) -> Array:
+    """Trees start from half the linear model's log-odds, and the whole of it keeps a vote."""
+    return 0.25 * linear + 0.75 * (linear / 2 + by_trees)
+
+
+def _predict(
+    job: Job, fitted: Round, describe: Describer, vocabulary: Array, labels: Labels
+) -> Array:
+    """New log-odds for the pairs that have no label."""
+    pairs, log_odds = describe.evidence.pairs, describe.context.log_odds.copy()
+    is_open = log_odds >= fitted.floor
+    is_open[pairs.find(labels.pairs.left, labels.pairs.right)] = False
+    wanted = np.flatnonzero(is_open)
+
+    def work(part: slice) -> None:
+        at = wanted[part]
+        features = describe(at) - fitted.centre
+        by_tokens = token_matrix(*token_keys(job, pairs[at]), vocabulary) @ fitted.tokens
+        linear = describe.base[at] + np.einsum("pf,f->p", features, fitted.dense) + by_tokens
+        if fitted.trees:
+            linear = _with_trees(
+                linear, fitted.trees(np.column_stack([features, by_tokens, linear]))
+            )
+        log_odds[at] = linear
+
+    if len(wanted):
+        in_chunks(work, len(wanted), 4096, "Scoring")
+    return log_odds
+
+
+def _combined(beliefs: list[Array]) -> Array:
+    return 0.3 * beliefs[1] + 0.7 * beliefs[-1]
+
+
 @dataclass(frozen=True)
 class Correction:
     vocabulary: Array
-    trust: float
-    """How much of the first belief the linear models start from."""
     rounds: tuple[Round, ...]
 
     def apply(self, job: Job, evidence: Evidence, base: Array, labels: Labels) -> Array:
-        log_odds = base
+        beliefs = [base]
         for fitted in self.rounds:
-            known = _with_answers(evidence, log_odds, labels)
-            context = Context(evidence, log_odds, fitted.portrait, known)
-            log_odds = self._predict(job, fitted, Describer(context, base), labels)
-        return log_odds
-
-    def _predict(self, job: Job, fitted: Round, describe: Describer, labels: Labels) -> Array:
-        """Log-odds by the mean of all folds' models."""
-        pairs, log_odds = describe.evidence.pairs, describe.context.log_odds.copy()
-        is_open = log_odds > _HOPELESS
-        is_open[pairs.find(labels.pairs.left, labels.pairs.right)] = False
-        wanted, boosters = np.flatnonzero(is_open), fitted.boosters
-
-        def work(part: slice) -> None:
-            at = wanted[part]
-            features = describe(at) - fitted.centre
-            tokens = token_matrix(*token_keys(job, pairs[at]), self.vocabulary)
-            by_tokens = tokens @ fitted.tokens.mean(axis=0)
-            by_features = np.einsum("pf,f->p", features, fitted.dense.mean(axis=0))
-            linear = self.trust * describe.base[at] + by_features + by_tokens
-            log_odds[at] = linear
-            if boosters:
-                features = np.column_stack([features, by_tokens, linear])
-                votes = [b.predict(features, raw_score=True, num_threads=1) for b in boosters]
-                log_odds[at] = _blend(linear, np.mean(votes, axis=0))
-
-        if len(wanted):
-            in_chunks(work, len(wanted), _CHUNK // 4, "Scoring")
-        return log_odds
+            known = _with_answers(evidence, beliefs[-1], labels)
+            describe = Describer(Context(evidence, beliefs[-1], fitted.portrait, known), base)
+            beliefs.append(_predict(job, fitted, describe, self.vocabulary, labels))
+        return _combined(beliefs)
 
     @classmethod
     def restore(cls, state: State) -> "Correction":
-        rounds = (Round(**r | {"portrait": Portrait(**r["portrait"])}) for r in state["rounds"])
-        return cls(state["vocabulary"], state["trust"], tuple(rounds))
-
-
-def _blend(linear: Array, by_trees: Array) -> Array:
-    return L["mix"] * linear + (1 - L["mix"]) * (L["init"] * linear + by_trees)
+        rounds = (
+            Round(
+                **r
+                | {
+                    "portrait": Portrait(**r["portrait"]),
+                    "trees": r["trees"] and Trees(**r["trees"]),
+                }
+            )
+            for r in state["rounds"]
+        )
+        return cls(state["vocabulary"], tuple(rounds))
 
 
 def _folds(job: Job, labels: Labels) -> Array:
@@ -155,90 +150,76 @@ def _folds(job: Job, labels: Labels) -> Array:
     hashes = job.records.content_hash
     luck = (hashes[labels.pairs.left] + np.uint64(job.seed)) * np.uint64(0x9E3779B97F4A7C15)
     luck = (luck ^ hashes[labels.pairs.right]) * np.uint64(0xD6E8FEB86659FD93)
-    return np.lexsort((luck, labels.matches)).argsort() % L["folds"]
+    return np.lexsort((luck, labels.matches)).argsort() % _FOLDS
 
 
-def _fit_trees(
-    features: Array, matches: Array, start: Array, fold: Array, seed: int
-) -> tuple[tuple[str, ...], Array]:
-    """Each fold's trees, stopped together where the held-out loss is least, and their scores."""
-    import lightgbm
-
-    settings = {
-        "objective": "binary", "learning_rate": L['lr'], "num_leaves": L['leaves'],
-        "feature_fraction": L['ff'], "extra_trees": L['extra'], "min_data_in_leaf": L['mind'],
-        "lambda_l2": L['l2'], "max_bin": 63, "force_col_wise": True, "deterministic": True,
-        "seed": seed, "num_threads": thread_count(), "verbose": -1,
-    }  # fmt: skip
-    splits = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(L["folds"])]
-    fitted: Any = lightgbm.cv(
-        settings,
-        lightgbm.Dataset(features, matches.astype(np.float32), init_score=start),
-        num_boost_round=L["trees"],
-        folds=splits,
-        callbacks=[lightgbm.early_stopping(20, verbose=False)],
-        return_cvbooster=True,
-    )["cvbooster"]
-    scores = np.empty(len(matches))
-    for booster, (_, held) in zip(fitted.boosters, splits, strict=True):
-        scores[held] = booster.predict(
-            features[held], raw_score=True, num_iteration=fitted.best_iteration
-        )
-    return tuple(b.model_to_string(fitted.best_iteration) for b in fitted.boosters), scores
-
-
-def _fit_round(
-    features: Array,
-    tokens: Any,
-    matches: Array,
-    offset: Array,
-    fold: Array,
-    seed: int,
-    portrait: Portrait,
-) -> tuple[Round, Array]:
-    centre = features.mean(axis=0)
-    centre[:2] = 0
-    features = features - centre
+def _fit_linear(
+    features: Array, tokens: Any, matches: Array, offset: Array, fold: Array
+) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
+    """Weights for the features and for the tokens, and what each adds to the labels held out."""
     penalty = _penalties(features.shape[1], len(matches))
-    dense, by_token = [], []
+
+    def fit(seen: Array) -> tuple[Array, Array]:
+        rows = features[seen]
+        dense = fit_logistic(rows, matches[seen], offset[seen], penalty)
+        return dense, fit_logistic(
+            tokens[seen], matches[seen], offset[seen] + rows @ dense, _TOKEN_PENALTY
+        )
+
     by_features, by_tokens = np.empty(len(matches)), np.empty(len(matches))
-    for held in (fold == k for k in range(L["folds"])):
-        seen = features[~held]
-        dense.append(fit_logistic(seen, matches[~held], offset[~held], penalty))
-        start = offset[~held] + seen @ dense[-1]
-        by_token.append(fit_logistic(tokens[~held], matches[~held], start, L["tok"]))
-        by_features[held], by_tokens[held] = features[held] @ dense[-1], tokens[held] @ by_token[-1]
-    log_odds = offset + by_features + by_tokens
-    trees: tuple[str, ...] = ()
-    if len(matches) >= _LABELS_FOR_TREES and 10 <= matches.sum() <= len(matches) - 10:
-        features = np.column_stack([features, by_tokens, log_odds]).astype(np.float32)
-        trees, by_trees = _fit_trees(features, matches, L["init"] * log_odds, fold, seed)
-        log_odds = _blend(log_odds, by_trees)
-    return Round(portrait, centre, np.array(dense), np.array(by_token), trees), log_odds
+    with one_blas_thread():
+        for held in (fold == k for k in range(_FOLDS)):
+            dense, sparse = fit(~held)
+            by_features[held], by_tokens[held] = features[held] @ dense, tokens[held] @ sparse
+        return fit(fold >= 0), (by_features, by_tokens)
+
+
+def _can_teach(base: Array, matches: Array, pretrained: bool) -> bool:
+    """A list of known matches, alone or beside random non-matches, does not say where matches end.
+
+    Fitting to it would push every doubtful pair the same way.
+    """
+    return bool(matches.any() and (~matches & ((base > _PLAUSIBLE) | (not pretrained))).any())
 
 
 def learn(
-    job: Job, evidence: Evidence, base: Array, labels: Labels, *, trusted: bool = True
-) -> tuple[Correction, Array]:
-    """A correction to the log-odds `base`, and the corrected log-odds of all pairs.
+    job: Job, evidence: Evidence, base: Array, labels: Labels, *, pretrained: bool
+) -> tuple[Correction | None, Array]:
+    """A correction to the log-odds `base`, if the labels allow one, and all pairs' log-odds.
 
     Those of labelled pairs come from the models that did not see their labels.
     """
-    at = evidence.pairs.find(labels.pairs.left, labels.pairs.right)
+    at, matches = evidence.pairs.find(labels.pairs.left, labels.pairs.right), labels.matches
+    if not _can_teach(base[at], matches, pretrained):
+        return None, base
     start, keys = token_keys(job, labels.pairs)
     vocabulary, counts = np.unique(keys, return_counts=True)
-    correction = Correction(vocabulary[counts > 1], 1.0, ())
-    tokens, fold = token_matrix(start, keys, correction.vocabulary), _folds(job, labels)
-    log_odds, rounds = base, []
-    for position in range(L["rounds"]):
-        report("Learning from labels", position, L["rounds"])
-        known = _with_answers(evidence, log_odds, labels)
+    vocabulary = vocabulary[counts > 1]
+    tokens, fold = token_matrix(start, keys, vocabulary), _folds(job, labels)
+    few = pretrained and len(labels) < _FEW_LABELS
+    grows_trees = (
+        not few and len(labels) >= _LABELS_FOR_TREES and 10 <= matches.sum() <= len(labels) - 10
+    )
+    beliefs, rounds = [base], []
+    for position in range(1 if few else 2):
+        report("Learning from labels", position, 2)
+        known = _with_answers(evidence, beliefs[-1], labels)
         portrait = portray(evidence, known)
-        describe = Describer(Context(evidence, log_odds, portrait, known), base)
-        fitted, held_out = _fit_round(
-            describe(at), tokens, labels.matches, base[at], fold, job.seed, portrait
-        )
-        log_odds = correction._predict(job, fitted, describe, labels)
-        log_odds[at] = held_out
-        rounds.append(fitted)
-    return Correction(correction.vocabulary, 1.0, tuple(rounds)), log_odds
+        describe = Describer(Context(evidence, beliefs[-1], portrait, known), base)
+        features = describe(at)
+        centre = np.append([0, 0], features[:, 2:].mean(axis=0)).astype(np.float32)
+        features -= centre
+        weights, (by_features, by_tokens) = _fit_linear(features, tokens, matches, base[at], fold)
+        held_out, trees = base[at] + by_features + by_tokens, None
+        if grows_trees:
+            features = np.column_stack([features, by_tokens, held_out]).astype(np.float32)
+            # The rounds are averaged, which pays more if their trees are of different kinds.
+            trees, by_trees = fit_trees(
+                features, matches, held_out / 2, fold, seed=job.seed, random_splits=position == 0
+            )
+            held_out = _with_trees(held_out, by_trees)
+        floor = min(_HOPELESS, float(np.quantile(beliefs[-1][at][matches], 0.002)) - 2)
+        rounds.append(Round(portrait, floor, centre, *weights, trees))
+        beliefs.append(_predict(job, rounds[-1], describe, vocabulary, labels))
+        beliefs[-1][at] = held_out
+    return Correction(vocabulary, tuple(rounds)), _combined(beliefs)

@@ -1,43 +1,66 @@
-"""A small dense network, compiled so that scoring needs no framework and ignores BLAS threads."""
+"""A small dense network. It is compiled, as BLAS would bring threads and rounding of its own."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from matchwell.runtime import Array, kernel
 
-_TILE = 128  # Pairs at a time, so that a layer's inputs stay in the nearest caches.
+_TILE = 256  # Pairs at a time, so that a layer's inputs stay in the cache.
 
 
 @kernel
 def _layer(inputs: Array, weights: Array, bias: Array, floor: float, out: Array) -> None:
-    """Two outputs from four inputs a pass: the loop over pairs is then bound by arithmetic."""
-    for unit in range(0, len(bias), 2):
-        first, second = out[unit], out[unit + 1]
-        for pair in range(_TILE):
-            first[pair], second[pair] = bias[unit], bias[unit + 1]
-        for at in range(0, len(inputs), 4):
-            a, b, c, d = inputs[at], inputs[at + 1], inputs[at + 2], inputs[at + 3]
-            u, v = weights[unit], weights[unit + 1]
+    """Three outputs from four inputs a pass, which keeps all their weights in registers."""
+    for unit in range(0, len(bias), 3):
+        first, second, third = out[unit], out[unit + 1], out[unit + 2]
+        for pair in range(len(first)):
+            first[pair], second[pair], third[pair] = bias[unit], bias[unit + 1], bias[unit + 2]
+        u, v, w = weights[unit], weights[unit + 1], weights[unit + 2]
+        for at in range(0, len(u), 4):
             u0, u1, u2, u3 = u[at], u[at + 1], u[at + 2], u[at + 3]
             v0, v1, v2, v3 = v[at], v[at + 1], v[at + 2], v[at + 3]
+            w0, w1, w2, w3 = w[at], w[at + 1], w[at + 2], w[at + 3]
+            rows = inputs[at], inputs[at + 1], inputs[at + 2], inputs[at + 3]
             for pair in range(len(first)):
-                w, x, y, z = a[pair], b[pair], c[pair], d[pair]
-                first[pair] = first[pair] + u0 * w + u1 * x + u2 * y + u3 * z
-                second[pair] = second[pair] + v0 * w + v1 * x + v2 * y + v3 * z
-        for pair in range(_TILE):
+                a, b, c, d = rows[0][pair], rows[1][pair], rows[2][pair], rows[3][pair]
+                first[pair] = first[pair] + u0 * a + u1 * b + u2 * c + u3 * d
+                second[pair] = second[pair] + v0 * a + v1 * b + v2 * c + v3 * d
+                third[pair] = third[pair] + w0 * a + w1 * b + w2 * c + w3 * d
+        for pair in range(len(first)):
             first[pair], second[pair] = max(first[pair], floor), max(second[pair], floor)
+            third[pair] = max(third[pair], floor)
 
 
 @dataclass(frozen=True)
 class Network:
     weights: tuple[Array, ...]  # Each is outputs x inputs.
     biases: tuple[Array, ...]
+    bounds: Array
+    """Each feature's least and greatest value: a job unlike any seen counts as the nearest seen."""
+
+    @cached_property
+    def _padded(self) -> list[tuple[Array, Array]]:
+        return [
+            (
+                np.pad(weights, ((0, -len(bias) % 3), (0, -weights.shape[1] % 4))),
+                np.pad(bias, (0, -len(bias) % 3)),
+            )
+            for weights, bias in zip(self.weights, self.biases, strict=True)
+        ]
 
     def __call__(self, features: Array) -> Array:
-        hidden = features
-        for weights, bias in zip(self.weights[:-1], self.biases, strict=False):
-            hidden = weights @ hidden
-            hidden += bias[:, None]
-            np.maximum(hidden, 0, out=hidden)
-        return (self.weights[-1] @ hidden)[0] + self.biases[-1][0]
+        """Log-odds from a row per feature and a column per pair."""
+        features = features.clip(self.bounds[0, :, None], self.bounds[1, :, None])
+        sizes = [len(features), *map(len, self.biases)]
+        units = [np.zeros((size + 3, _TILE), np.float32) for size in sizes]
+        floors = np.array([0] * (len(self.biases) - 1) + [-np.inf], np.float32)
+        out = np.empty(features.shape[1], np.float32)
+        for start in range(0, len(out), _TILE):
+            count = min(_TILE, len(out) - start)
+            units[0][: len(features), :count] = features[:, start : start + count]
+            for depth, (weights, bias) in enumerate(self._padded):
+                _layer(units[depth], weights, bias, floors[depth], units[depth + 1])
+            out[start : start + count] = units[-1][0, :count]
+        return out

@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from matchwell import storage
-from matchwell.matching.context import Context, Portrait, first_guess, portray
+from matchwell.matching.context import Context
 from matchwell.matching.evidence import Evidence
 from matchwell.matching.network import Network
+from matchwell.matching.portrait import Portrait, portray
 from matchwell.runtime import Array, in_chunks
 
 SHIPPED = Path(__file__).parent / "shipped_prior"
@@ -34,11 +35,16 @@ class Prior:
         self, evidence: Evidence, portraits: Sequence[Portrait] | None = None
     ) -> tuple[Array, tuple[Portrait, ...]]:
         """Each pair's log-odds, and each round's portrait of the job: drawn anew, or as given."""
-        log_odds, drawn = first_guess(evidence), []
+        beliefs = [evidence.guess]
+        drawn: list[Portrait] = []
         for position, network in enumerate(self.rounds):
-            drawn.append(portraits[position] if portraits else portray(evidence, log_odds))
-            log_odds = score_round(network, Context(evidence, log_odds, drawn[-1]))
-        return log_odds, tuple(drawn)
+            drawn.append(
+                portraits[position] if portraits else portray(evidence, beliefs[-1], *drawn[-1:])
+            )
+            beliefs.append(score_round(network, Context(evidence, beliefs[-1], drawn[-1])))
+        # Later rounds can talk themselves into a wrong portrait, so the first keeps a say.
+        first = beliefs[min(1, len(self.rounds))]
+        return 0.8 * beliefs[-1] + 0.2 * first, tuple(drawn)
 
     def state(self) -> storage.State:
         return asdict(self)

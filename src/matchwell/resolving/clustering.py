@@ -4,9 +4,8 @@ import numpy as np
 
 from matchwell.runtime import Array
 from matchwell.similarity.pairs import Pairs
-import os
 
-A = [0.15, 1.0]
+_UNSEEN_WEIGHT = 0.45
 
 
 def _join(parent: Array, pairs: Pairs) -> Array:
@@ -43,7 +42,7 @@ def cluster(
     left = root[np.concatenate([pairs.left, different.left])]
     right = root[np.concatenate([pairs.right, different.right])]
     total = np.concatenate([scores, np.full(len(different), -np.inf)])
-    seen = np.ones(len(total))
+    seen: Array = np.ones(len(total))
     # No cluster can span two components of the likely pairs, so the pairs between them can go.
     likely = total >= threshold
     reach = components(record_count, Pairs(left[likely], right[likely]))
@@ -56,14 +55,12 @@ def cluster(
         left, right = between.left, between.right
         # Pairs that blocking passed over count against a merge, but only a few of them can:
         # in a cluster of hundreds, most pairs are passed over for want of room.
-        unseen = np.minimum(
-            size[left] * size[right] - seen, np.minimum(size[left], size[right]) ** A[1]
-        )
-        average = total / (seen + A[0] * unseen.clip(0))
+        unseen = np.minimum(size[left] * size[right] - seen, np.minimum(size[left], size[right]))
+        average = total / (seen + _UNSEEN_WEIGHT * unseen.clip(0))
         offers = np.flatnonzero(average >= threshold)
         if not len(offers):
             return components(record_count, Pairs(root, np.arange(record_count, dtype=np.int32)))
-        # Near ties are scrambled, so that a large cluster halves each round instead of shrinking by one.
+        # With near ties scrambled, a large cluster halves each round instead of shrinking by one.
         scramble = between.keys[offers].astype(np.uint64) * np.uint64(
             0x9E3779B97F4A7C15
         ) >> np.uint64(20)

@@ -12,15 +12,18 @@ Cardinality = Literal["1:1", "n:1", "1:n", "n:n"]
 _SEVERAL = 0.03
 
 
-def choose_threshold(scores: Array) -> float:
-    """The cut with the best expected F1, which for probabilities is half of that F1.
+def choose_threshold(scores: Array, label_count: int = 0) -> float:
+    """The cut with the best expected F1, which for true probabilities is half of that F1.
 
-    It never falls far below even, or a job with no matches would be given its least bad pairs.
+    The prior is least sure on the kinds of data that it knows least, and there it doubts too much,
+    so until labels have calibrated it the cut falls with the F1 expected. That holds only once a
+    job has shown that it has matches: one with none must not be given its least bad pairs.
     """
     ranked = -np.sort(-scores[scores > 0.01].astype(np.float64))
-    found = ranked.cumsum()
-    expected = 2 * found / (np.arange(1, len(ranked) + 1) + ranked.sum())
-    return round(float(np.clip(expected.max(initial=0) / 2, 0.35, 0.5)), 3)
+    f1 = (2 * ranked.cumsum() / (np.arange(1, len(ranked) + 1) + ranked.sum())).max(initial=0)
+    cut = f1 / 2 - 0.8 * (1 - f1) * 30 / (30 + label_count)
+    proven = min(1, (ranked > 0.5).sum() / (20 + 0.001 * len(scores)))
+    return round(float(proven * max(cut, 0.11) + (1 - proven) * 0.5), 3)
 
 
 def infer_cardinality(left: Array, right: Array, scores: Array) -> Cardinality:

@@ -57,6 +57,9 @@ EXTRA_FIELDS = len(_CLASSES)
 NATS = 16.0
 """The information that a feature of 1 stands for."""
 
+UNSHARED_HALF = 8.0
+"""The nats at which `unshared` is a half."""
+
 _MASS, _COVERED, _EXACT, _NEAR, _RAREST_ONLY, _FEWEST, _RARE, _LEADING = range(8)
 
 
@@ -75,12 +78,12 @@ class _Weights(NamedTuple):
 
 
 @kernel
-def _byte(share: float) -> int:
+def _byte(share: float) -> np.uint8:
     return np.uint8(min(max(share, 0.0), 1.0) * 255 + 0.5)
 
 
 @kernel
-def _saturating(amount: float, half: float) -> int:
+def _saturating(amount: float, half: float) -> np.uint8:
     return _byte(amount / (amount + half))
 
 
@@ -207,7 +210,7 @@ def _compare_values(
     out[ELSEWHERE] = _byte(max(ours[2], theirs[2]))
     out[CLOSENESS] = _byte(-np.log(gap + 1e-4) / 10) if gap >= 0 else 0
     out[SHARED] = _saturating(min(ours[3], theirs[3]), NATS)
-    out[UNSHARED] = _saturating(min(ours[4], theirs[4]), 8.0)
+    out[UNSHARED] = _saturating(min(ours[4], theirs[4]), UNSHARED_HALF)
     out[CONFLICT] = _saturating(conflict, 4.0)
     out[LENGTH_RATIO] = _byte(min(a_size, b_size) / longest)
 

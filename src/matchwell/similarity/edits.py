@@ -31,7 +31,7 @@ def edit_distance(chars: Array, a: int, a_size: int, b: int, b_size: int, table:
     for at in range(rows):
         table[chars[a + at] & (_TABLE - 1)] |= one << np.uint64(at)
     plus, minus, diagonal, previous = ~np.uint64(0), np.uint64(0), np.uint64(0), np.uint64(0)
-    bottom, distance = np.uint64(rows - 1), rows
+    bottom, distance = np.uint64(rows - 1), np.int64(rows)
     for at in range(columns):
         equal = table[chars[b + at] & (_TABLE - 1)]
         swapped = ((~diagonal & equal) << one) & previous
@@ -44,5 +44,5 @@ def edit_distance(chars: Array, a: int, a_size: int, b: int, b_size: int, table:
     for at in range(rows):
         table[chars[a + at] & (_TABLE - 1)] = 0
     if longest <= 64:
-        return distance
-    return max(distance * longest // 64, abs(a_size - b_size))
+        return int(distance)
+    return max(int(distance) * longest // 64, abs(a_size - b_size))

@@ -6,9 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from matchwell.runtime import Array
+from matchwell.similarity.search import Neighbours, build_index, search
 from matchwell.similarity.vectors import Vectors, cosines, vectorise
 from matchwell.tables.records import Records
 from matchwell.tables.tokens import Frequencies
+
+DEPTH = 20
+"""Neighbours kept for each record."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,8 @@ class Job:
     known: Frequencies | None = None
     """A saved model's frequencies, so that a small batch is weighed as the whole table was."""
     seed: int = 0
+    surroundings: Array | None = None
+    """Each record's `DEPTH` neighbours, padded with -1, where they are known without a search."""
 
     @cached_property
     def frequencies(self) -> Frequencies:
@@ -56,6 +62,25 @@ class Job:
     @cached_property
     def vectors(self) -> Vectors:
         return vectorise(self.records, self.idf, self.field_weights.astype(np.float32))
+
+    @cached_property
+    def neighbours(self) -> Neighbours:
+        if (records := self.surroundings) is None:
+            return self.nearest(DEPTH)
+        held, cosines = records >= 0, np.zeros(records.shape, np.float32)
+        cosines[held] = self.cosines(np.nonzero(held)[0].astype(np.int32), records[held])
+        order = np.argsort(-cosines, kind="stable")
+        return Neighbours(*(np.take_along_axis(part, order, 1) for part in (records, cosines)))
+
+    def nearest(self, depth: int) -> Neighbours:
+        """For every record, its `depth` nearest in the other table, or in the only one."""
+        left, right = self.records.left, self.records.right
+        found = []
+        for queries, among in [(left, right), (right, left)][: len(self.records.tables)]:
+            index = build_index(self.vectors, len(self.idf), among)
+            asked = np.arange(queries.start, queries.stop, dtype=np.int32)
+            found.append(search(self.vectors, index, asked, depth))
+        return Neighbours(*map(np.concatenate, zip(*found, strict=True)))
 
     def cosines(self, first: Array, second: Array) -> Array:
         return cosines(self.vectors, len(self.idf), first, second)

@@ -92,7 +92,7 @@ _BINS = 128
 
 
 @kernel
-def _accumulate(vectors: Vectors, index: Index, query: int, budget: int, work: _Scratch) -> int:
+def _accumulate(vectors: Vectors, index: Index, query: int, budget: int, work: _Scratch) -> np.int64:
     """Add up partial cosines in `work.totals`; return how many records were touched."""
     start, stop = vectors.start[query], vectors.start[query + 1]
     own = np.int64(index.first <= query < index.first + index.size)
@@ -171,10 +171,15 @@ def _search(
 
 
 def search(
-    vectors: Vectors, index: Index, queries: Array, k: int, *, budget: int, rescored: int
+    vectors: Vectors,
+    index: Index,
+    queries: Array,
+    k: int,
+    *,
+    budget: int = 3000,
+    rescored: int = 50,
 ) -> Neighbours:
     """The `k` records of the index nearest to each query, never the query itself."""
-    k = max(1, min(k, index.size))
     rescored = max(k, min(rescored, index.size))
     out = Neighbours(np.empty((len(queries), k), np.int32), np.empty((len(queries), k), np.float32))
     room = max(rescored, int(np.diff(vectors.start).max(initial=0)))

@@ -12,6 +12,8 @@ from matchwell.tables.records import Records
 from matchwell.tables.tokens import Tokens, term_buffer, value_terms
 
 _TOKEN_WEIGHT = 1.5  # Against 1 for a trigram.
+_LONE_TOKEN_WEIGHT = 0.8
+_MOST_IDF = 6.5  # Typing errors make the rarest terms of all.
 _AMPLE_INFORMATION = 80.0  # Nats at which a value has half the weight that any can have.
 
 
@@ -24,41 +26,57 @@ class Vectors(NamedTuple):
 
 
 @kernel
+def _weigh_terms(
+    tokens: Tokens, value: int, idf: Array, terms: Array, weights: Array, seen: Array
+) -> tuple[int, float]:
+    """Write a value's distinct terms and their weights; return how many, and their norm."""
+    count = value_terms(tokens, value, terms) - 1  # Less the term of the whole value.
+    grams = tokens.char_start[value + 1] - tokens.char_start[value]
+    # One typing error spoils a whole word, which a value of a word or two cannot afford.
+    token_weight = _TOKEN_WEIGHT if count - grams > 2 else _LONE_TOKEN_WEIGHT
+    whole, distinct, squares, information = idf[terms[count]], 0, 1e-9, 0.0
+    for at in range(count):
+        term = terms[at]
+        if not seen[term]:
+            seen[term] = True
+            terms[distinct] = term
+            weights[distinct] = min(idf[term], _MOST_IDF) * (1.0 if at < grams else token_weight)
+            squares += weights[distinct] ** 2
+            information += idf[term] if at >= grams else 0.0
+            distinct += 1
+    for at in range(distinct):
+        seen[terms[at]] = False
+    # A value weighs by what it tells, so that neither a sex nor an essay takes over.
+    information = max(information, whole)
+    return distinct, np.sqrt(squares * (information + _AMPLE_INFORMATION) / information)
+
+
+@kernel
 def _fill(
     tokens: Tokens,
     values: Array,
     idf: Array,
     field_weights: Array,
-    terms: Array,
-    slot: Array,
+    scratch: tuple[Array, Array, Array, Array],
     out: Vectors,
 ) -> None:
+    terms, weights, seen, slot = scratch
     end = np.int64(0)
     for record in range(len(values)):
         first = end
         for field in range(values.shape[1]):
-            value = values[record, field]
+            value = np.int64(values[record, field])
             if value < 0:
                 continue
-            count = value_terms(tokens, value, terms) - 1  # Less the term of the whole value.
-            grams = tokens.char_start[value + 1] - tokens.char_start[value]
-            squares, information = 1e-9, 0.0
-            for at in range(count):
-                squares += (idf[terms[at]] * (1.0 if at < grams else _TOKEN_WEIGHT)) ** 2
-                information += idf[terms[at]] if at >= grams else 0.0
-            # A value weighs by what it tells, so that neither a sex nor an essay takes over.
-            information = max(information, idf[terms[count]])
-            share = field_weights[field] * information / (information + _AMPLE_INFORMATION)
-            scale = np.sqrt(share / squares)
+            count, norm = _weigh_terms(tokens, value, idf, terms, weights, seen)
+            scale = np.sqrt(field_weights[field]) / norm
             for at in range(count):
                 term = terms[at]
                 if slot[term] <= first:
                     out.terms[end], out.weights[end] = term, 0.0
                     end += 1
                     slot[term] = end
-                out.weights[slot[term] - 1] += (
-                    scale * idf[term] * (1.0 if at < grams else _TOKEN_WEIGHT)
-                )
+                out.weights[slot[term] - 1] += scale * weights[at]
         squares = 1e-12
         for at in range(first, end):
             squares += out.weights[at] ** 2
@@ -76,8 +94,9 @@ def vectorise(records: Records, idf: Array, field_weights: Array) -> Vectors:
     out = Vectors(
         np.zeros(len(records) + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32)
     )
-    slot = np.zeros(len(idf), np.int64)
-    _fill(tokens, records.values, idf, field_weights, term_buffer(tokens), slot, out)
+    terms = term_buffer(tokens)
+    scratch = terms, np.empty(len(terms)), np.zeros(len(idf), bool), np.zeros(len(idf), np.int64)
+    _fill(tokens, records.values, idf, field_weights, scratch, out)
     return Vectors(out.start, out.terms[: out.start[-1]], out.weights[: out.start[-1]])
 
 
@@ -89,7 +108,7 @@ def spread(vectors: Vectors, row: int, dense: Array, scale: float) -> None:
 
 
 @kernel
-def dot(vectors: Vectors, row: int, dense: Array) -> float:
+def dot(vectors: Vectors, row: int, dense: Array) -> np.float32:
     total = np.float32(0)
     # Unsigned indices spare Numba its check for negative ones.
     for at in range(np.uint64(vectors.start[row]), np.uint64(vectors.start[row + 1])):

@@ -13,6 +13,7 @@ from matchwell.similarity.comparing import COVERED_MOST, ELSEWHERE, GRAMS, MISSI
 from matchwell.similarity.job import Job
 from matchwell.similarity.pairs import Pairs
 from matchwell.similarity.search import build_index, search
+from matchwell.similarity.traits import field_traits
 from matchwell.tables.records import Records
 
 _PILOT_QUERIES = 1000
@@ -38,23 +39,6 @@ def _knots(records: Records) -> Array:
         if len(held := held[np.isfinite(held)]):
             knots[field] = np.quantile(held, np.linspace(0, 1, _KNOTS), method="nearest")
     return knots
-
-
-def own_share(records: Records) -> Array:
-    """How much of each field is not said again by another, as a surname is by a full name."""
-    sample = records.values[records.sample(range(len(records)), 300)]
-    tokens, field_count = records.tokens, sample.shape[1]
-    record, field = np.nonzero(sample >= 0)
-    value = sample[record, field]
-    sizes = tokens.token_start[value + 1] - tokens.token_start[value]
-    token = np.arange(sizes.sum()) + np.repeat(
-        tokens.token_start[value] - sizes.cumsum() + sizes, sizes
-    )
-    keys = np.repeat(record, sizes) << 32 | tokens.token_term[token]
-    held = np.unique(keys * 32 + np.repeat(field, sizes))
-    _, group, fields_holding = np.unique(held // 32, return_inverse=True, return_counts=True)
-    shares = np.bincount(held % 32, 1 / fields_holding[group], field_count)
-    return (shares + 1) / (np.bincount(held % 32, minlength=field_count) + 1)
 
 
 def _agreement(job: Job, pairs: Pairs, guess: float) -> tuple[Array, Array]:
@@ -84,6 +68,9 @@ def weigh(records: Records, seed: int = 0) -> Job:
     kept = kept[found.records[kept, 0] >= 0]
     near, present = _agreement(job, Pairs.of(queries[kept], found.records[kept, 0]), 0.7)
     chance, _ = _agreement(job, random_pairs(job, 1000), 0.0)
-    weights = ((near - chance) / (1 - chance)).clip(0.1) ** 1.25 * present.clip(0.05) ** 0.5
-    weights *= own_share(records)
+    traits = field_traits(job)
+    # In one table the nearest pairs may be members of a household, who differ just in a name.
+    least = np.maximum(0.1, 0.8 * traits.names * records.one_table)
+    weights = ((near - chance) / (1 - chance)).clip(least) ** 1.25 * present.clip(0.05) ** 0.5
+    weights *= traits.own_share
     return replace(job, field_weights=weights / weights.max())

@@ -86,7 +86,7 @@ def nearest_spelling(
             if chars[rival_at] == chars[at + initials]:
                 initials += 1
             elif rival_size > 3:  # An acronym may skip "of" and "the".
-                initials = np.int64(chars[rival_at] == chars[at])
+                initials = 1 if chars[rival_at] == chars[at] else 0
         if own_marks[tokens.token_term[rival]] or is_word != (tokens.token_class[rival] == WORD):
             continue
         longest = max(size, rival_size)

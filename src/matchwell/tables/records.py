@@ -50,8 +50,16 @@ class Records:
         return np.bincount(np.concatenate(self.of_row), minlength=len(self))
 
     @cached_property
+    def a_row(self) -> Array:
+        """For each record, the first of its rows in its own table."""
+        rows = np.empty(len(self), np.int64)
+        for records in self.of_row:
+            rows[records[::-1]] = np.arange(len(records))[::-1]
+        return rows
+
+    @cached_property
     def blank(self) -> Array:
-        return (self.values < 0).all(axis=1)
+        return self.values.max(axis=1) < 0
 
     @cached_property
     def content_hash(self) -> Array:
@@ -90,7 +98,7 @@ def _cells(table: Table, names: Sequence[str]) -> pl.Series:
     return pl.select(cell=pl.concat_str(parts, separator=" ", ignore_nulls=True)).to_series()
 
 
-def _encode(tables: Sequence[Table], field: Field) -> tuple[pl.DataFrame, Array]:
+def encode(tables: Sequence[Table], field: Field) -> tuple[pl.DataFrame, Array]:
     """A field's distinct plain values in sorted order, and each row's position among them."""
     cells = [_cells(*side) for side in zip(tables, (field.left, field.right), strict=False)]
     distinct = [column.drop_nulls().unique() for column in cells]
@@ -120,9 +128,12 @@ def prepare(tables: Sequence[Table], schema: Schema, apart: Array | None = None)
     keys = {"side": np.repeat(np.arange(len(tables), dtype=np.int32), heights)}
     parts = [pl.DataFrame(schema={"text": pl.String, "number": pl.Float64, "field": pl.Int32})]
     for position, field in enumerate(schema.fields):
-        distinct, codes = _encode(tables, field)
+        distinct, codes = encode(tables, field)
         keys[str(position)] = np.where(codes < 0, -1, codes + sum(map(len, parts)))
         parts.append(distinct.select("text", "number", field=pl.lit(position, pl.Int32)))
+    keys.setdefault(
+        "0", np.full(sum(heights), -1)
+    )  # No field at all is one that is always missing.
     keys["apart"] = np.zeros(sum(heights), np.int32)
     if apart is not None:
         keys["apart"][apart] = np.arange(1, len(apart) + 1)

@@ -133,6 +133,11 @@ def _common_kind(left: _Profile, right: _Profile) -> Kind:
     return "date" if "date" in kinds else "text"
 
 
+def common_kind(left: pl.Series, right: pl.Series) -> Kind:
+    """The kind as which two columns are compared."""
+    return _common_kind(_Profile(left.name, left), _Profile(right.name, right))
+
+
 def _pair_up(left: Sequence[_Profile], right: Sequence[_Profile]) -> list[Field]:
     if len(left) == len(right) == 1:
         return [Field((left[0].name,), (right[0].name,), _common_kind(left[0], right[0]))]
@@ -242,6 +247,12 @@ def align(
         {cells.name: _Profile(cells.name, cells) for cells in table.cells if cells.name not in skip}
         for table, skip in zip(tables, skipped, strict=True)
     ]
+    for table, side_columns in zip(tables, sides, strict=True):
+        if not side_columns:
+            raise InputError(
+                f"{table.name} has no column to match on besides its id and any that are ignored. "
+                "If the values to match are in a column called id, rename it."
+            )
     fields: list[Field] = []
     if columns := _listed(tables, columns):
         fields, usable = _chosen(tables, sides, columns)

@@ -104,7 +104,7 @@ def _cut(text: Array, text_start: Array, token_start: Array, spans: Array) -> in
                 at = run + 1
             at = end
         token_start[value + 1] = count
-    return count
+    return int(count)
 
 
 @kernel
@@ -130,7 +130,7 @@ def _hash(
             whole = _mix(whole, np.int64(chars[at]))
         hashes[len(chars) + len(spans) + value] = whole >> shift | _VALUE_TERM
         for token in range(token_start[value], token_start[value + 1]):
-            state, seen = _SEED, 0
+            state, seen = _SEED, np.int64(0)
             for at in range(start + spans[token, 0], start + spans[token, 0] + spans[token, 1]):
                 state = _mix(state, np.int64(chars[at]))
                 seen |= 1 << (np.int64(chars[at]) % 61)

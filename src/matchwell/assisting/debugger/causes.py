@@ -40,10 +40,7 @@ class Causes:
         self._task, self._records = task, task.job.records
         fields = self._records.schema.fields
         self._sets = {at: words.within([at]) for at, f in enumerate(fields) if f.left and f.right}
-        self.row_of = np.empty(len(self._records), np.int64)
-        """A row that stands for each record."""
-        for records in self._records.of_row:
-            self.row_of[records] = np.arange(len(records))
+        self.row_of = self._records.a_row
         rows = self._kept_rows(kept)
         compared = self._compare(*rows)
         self._kept_agreement = {

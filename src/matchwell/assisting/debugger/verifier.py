@@ -9,7 +9,7 @@ import numpy as np
 from matchwell.assisting.debugger.ranking import Lists
 from matchwell.assisting.debugger.suspects import Suspects, find_suspects
 from matchwell.engine.task import Task
-from matchwell.matching.context import log_odds_of
+from matchwell.matching.odds import log_odds_of
 from matchwell.matching.prior import Prior
 from matchwell.matching.protocol import Labels
 from matchwell.runtime import Array

@@ -13,8 +13,8 @@ from matchwell.blocking.rules.keys import Key, Step
 from matchwell.errors import InputError
 from matchwell.runtime import Array
 from matchwell.similarity.join_bags import Bags, Terms, words_or_grams
-from matchwell.tables.records import Records, _encode
-from matchwell.tables.schema import Field, _common_kind, _Profile
+from matchwell.tables.records import Records, encode
+from matchwell.tables.schema import Field, common_kind
 
 _Reader = TypeVar("_Reader", bound=Callable[..., Any])
 _remembered: dict[int, dict[Hashable, Any]] = {}
@@ -114,8 +114,8 @@ def _field(records: Records, column: str, right: str | None) -> Field:
             return field
     if len(names[0]) + len(names[1]) > 2:
         return Field(names[0], names[1])
-    left, other = (_Profile(n[0], t.cells[n[0]]) for t, n in zip(tables, names, strict=True))
-    return Field(names[0], names[1], _common_kind(left, other))
+    left, other = (t.cells[n[0]] for t, n in zip(tables, names, strict=True))
+    return Field(names[0], names[1], common_kind(left, other))
 
 
 def _with_leading_zeros(records: Records, field: Field, values: pl.DataFrame) -> pl.DataFrame:
@@ -133,7 +133,7 @@ def _with_leading_zeros(records: Records, field: Field, values: pl.DataFrame) ->
 @remembered
 def _read(records: Records, field: Field) -> Values:
     crossed = records.one_table and field.left != field.right
-    values, positions = _encode(records.tables * (2 if crossed else 1), field)
+    values, positions = encode(records.tables * (2 if crossed else 1), field)
     if field.kind == "number":
         values = _with_leading_zeros(records, field, values)
     record = np.concatenate(records.of_row)
