@@ -23,7 +23,7 @@ LEFT_OUT = ("abt-buy", "amazon-google-full", "dblp-acm", "dblp-scholar", "musicb
 
 
 def _figures(session: Labelling, dataset: Dataset) -> list[float]:
-    """F1, F1 without the answered pairs, the share of matches among them, and the intervals' hits."""
+    """F1, F1 without the answered pairs, their share of matches, and how the intervals did."""
     found, estimate = evaluate_scored(session.lesson.scored, dataset), session.estimate
     assert estimate
     # Answers stand in the result, so each answered match is one correct pair and nothing else.

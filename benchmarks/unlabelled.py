@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -72,7 +73,7 @@ def main() -> None:
                 100 * scores[band] / pairs[band],
                 100 * matches[band] / pairs[band],
             ]
-            for band, (low, high) in enumerate(zip(BANDS, BANDS[1:], strict=False))
+            for band, (low, high) in enumerate(pairwise(BANDS))
             if pairs[band]
         ),
     )

@@ -60,7 +60,7 @@ def _reshaped(rows: pl.DataFrame, draw: Generator) -> pl.DataFrame:
 
 
 def _with_fewer_matches(rows: pl.DataFrame, draw: Generator) -> pl.DataFrame:
-    kept = 0 if draw.random() < 0.12 else draw.uniform(0.15, 1) ** 2
+    kept = 0 if draw.random() < 0.1 else 2 ** draw.uniform(-4.5, 0)
     whole = _luck(rows, draw) < kept
     if not rows["_side"].max():
         return rows.filter(whole | (_place() == 0))
@@ -90,8 +90,8 @@ def _with_other_columns(rows: pl.DataFrame, columns: list[str], draw: Generator)
     def sometimes(most: float) -> pl.Series:
         return pl.Series(draw.random(len(rows)) < draw.uniform(0, most))
 
-    if draw.random() < 0.35:
-        dropped = [name for name in columns[1:] if draw.random() < 0.35]
+    if draw.random() < 0.25:
+        dropped = [name for name in columns[1:] if draw.random() < 0.25]
         rows, columns = rows.drop(dropped), [name for name in columns if name not in dropped]
     if draw.random() < 0.2:
         rows = rows.with_columns(pl.when(~sometimes(0.4)).then(name) for name in columns[1:])
@@ -117,9 +117,9 @@ def altered(dataset: Dataset, rows: pl.DataFrame, seed: int) -> Dataset:
     is_link = bool(rows["_side"].max())
     if draw.random() < 0.2:
         rows = rows.filter(_place("_side") < draw.integers(1 if is_link else 2, 5))
-    if (change := draw.random()) < 0.55:
+    if (change := draw.random()) < 0.4:
         rows = _with_fewer_matches(rows, draw)
-    elif change < 0.7:
+    elif change < 0.6:
         rows = rows.filter(
             (pl.len().over("_entity") > 1) | (_luck(rows, draw) < 0.2 * draw.random())
         )

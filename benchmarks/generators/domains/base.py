@@ -29,7 +29,7 @@ class Domain(ABC):
     """One job's world: its vocabulary and columns, and how its entities are made and written."""
 
     WEIGHT: ClassVar[int]
-    """The percentage of jobs that are in this domain."""
+    """How often jobs are in this domain, relative to the others."""
     COLUMNS: ClassVar[str]
     """Each as `name=kind=other_name=...`, where the kind is a key of `CORRUPTIONS`."""
     CORES: ClassVar[dict[str, str]]
@@ -77,12 +77,14 @@ class Domain(ABC):
     def describe(self, entity: Entity, source: Source) -> dict[str, str]:
         """Every column as the source would word it, before errors of typing."""
 
+    def sibling_rate(self) -> float:
+        rng = self.rng
+        return rng.choices((0, log_uniform(rng, 0.02, 0.2), rng.uniform(0.2, 0.65)), (8, 46, 46))[0]
+
     def population(self, count: int) -> list[Entity]:
         """Entities that all differ in something that the job's columns show."""
         rng = self.rng
-        sibling_rate = rng.choices(
-            (0, log_uniform(rng, 0.02, 0.2), rng.uniform(0.2, 0.65)), (8, 46, 46)
-        )[0]
+        sibling_rate = self.sibling_rate()
         entities: list[Entity] = []
         seen = set()
         while len(entities) < count:

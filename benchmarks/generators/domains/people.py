@@ -35,6 +35,7 @@ class People(Domain):
     }
     EXTRAS = "middle sex dob address city postcode region birthplace occupation member_no phone"
     SPLITS: ClassVar = {"name": "first_name surname", "address": "house street"}
+    KIN: ClassVar = (55, 5, 4, 20, 16)
 
     def prepare(self) -> None:
         self.occupation = self.lexicon(80, words("Farmer Teacher Clerk Nurse Driver Student"), 2)
@@ -73,9 +74,7 @@ class People(Domain):
     def sibling(self, entity: Entity) -> Entity:
         rng = self.rng
         first, last = entity["first"], entity["last"]
-        kind = rng.choices(
-            ("relative", "twin", "junior", "namesake", "lodger"), (55, 5, 4, 20, 16)
-        )[0]
+        kind = rng.choices(("relative", "twin", "junior", "namesake", "lodger"), self.KIN)[0]
         if kind == "namesake":
             return self._person(self.location(), first, last)
         person = self._person(
@@ -133,6 +132,25 @@ class People(Domain):
             "member_no": entity["member_no"],
             "email": email,
         }
+
+
+class Households(People):
+    """Whole households, where most look-alikes are family and little but a given name differs."""
+
+    WEIGHT = 16
+    CORES: ClassVar = {
+        "name address": "first last house street",
+        "name address postcode": "first last house street",
+        "name address age": "first last house street",
+        "name address phone": "first last house street",
+        "name dob city postcode email": "first last dob",
+        "name dob address": "first last dob",
+    }
+    EXTRAS = "middle sex city"
+    KIN: ClassVar = (85, 3, 0, 2, 10)
+
+    def sibling_rate(self) -> float:
+        return self.rng.uniform(0.2, 0.75)
 
 
 class Customers(People):
