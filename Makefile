@@ -20,6 +20,6 @@ $(VENV)/.core: pyproject.toml
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-$(VENV)/.dev: $(VENV)/.core
-	$(BIN)/pip install --quiet --editable ".[dev]"
+$(VENV)/.dev: $(VENV)/.core constraints.txt
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[deep,dev]"
 	touch $@

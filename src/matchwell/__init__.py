@@ -8,9 +8,13 @@ if TYPE_CHECKING:
     from matchwell.api.evaluation import evaluate as evaluate
     from matchwell.api.labelling import label as label
     from matchwell.api.labelling import start_labelling as start_labelling
+    from matchwell.api.training import train_blocker as train_blocker
     from matchwell.api.verbs import block as block
     from matchwell.api.verbs import dedupe as dedupe
     from matchwell.api.verbs import link as link
+    from matchwell.blocking.neural import CTT as CTT
+    from matchwell.blocking.neural import Autoencoder as Autoencoder
+    from matchwell.blocking.neural import Seq2seq as Seq2seq
     from matchwell.blocking.topk import TopK as TopK
     from matchwell.engine.model import Model as Model
     from matchwell.errors import InputError as InputError
@@ -31,8 +35,11 @@ _HOMES = {
     "label": "api.labelling",
     "link": "api.verbs",
     "start_labelling": "api.labelling",
+    "train_blocker": "api.training",
 }
 __all__ = list(_HOMES)
+# Not in `__all__`, since `import *` and `help` must work without the deep extra.
+_HOMES |= dict.fromkeys(("Autoencoder", "CTT", "Seq2seq"), "blocking.neural")
 
 
 def __getattr__(name: str) -> Any:

@@ -25,7 +25,7 @@ from matchwell.assisting.debugger.proposals import Proposal, propose
 from matchwell.assisting.debugger.rows import given_rows, kept_whole, lost_rows
 from matchwell.assisting.debugger.suspects import LIKELY, Suspects, find_suspects
 from matchwell.engine.scoring import find_candidates
-from matchwell.engine.task import read_task
+from matchwell.engine.task import Task, read_task
 from matchwell.errors import InputError
 from matchwell.runtime import Array, running
 from matchwell.similarity.pairs import Pairs
@@ -33,9 +33,26 @@ from matchwell.similarity.topk_join import MEASURES, Measure
 from matchwell.tables.table import as_kind
 
 if TYPE_CHECKING:
-    from matchwell.assisting.debugger.verifier import Verifier
+    from matchwell.assisting.debugger.verifier import Oracle, Verifier
 
 _CAUSES_IN_SUMMARY = 6
+
+
+def as_oracle(ask: Callable[[Any], Iterable[bool]], task: Task) -> "Oracle":
+    """Put pairs of records to the user's function as a table of rows, and check its answers."""
+
+    def oracle(pairs: Pairs) -> Array:
+        left, right = (task.job.records.a_row[end] for end in (pairs.left, pairs.right))
+        shown = pair_frame(task, pl.DataFrame({"left": left, "right": right}))
+        answers = np.array(list(ask(as_kind(shown, task.ids[0].table.kind))))
+        if answers.shape != (len(pairs),) or not np.isin(answers, (0, 1)).all():
+            raise InputError(
+                f"Asked about {len(pairs)} pairs, the function answered {answers.tolist()}. "
+                "It must return one True or False for each row of the table that it is given."
+            )
+        return answers
+
+    return oracle
 
 
 @dataclass(frozen=True, repr=False)
@@ -96,19 +113,7 @@ class DebugResult:
         confirmed matches come first with a score of 1, and refuted pairs are gone. Verifying
         again goes on from there.
         """
-
-        def oracle(pairs: Pairs) -> Array:
-            left, right = (self.found.causes.row_of[end] for end in (pairs.left, pairs.right))
-            shown = pair_frame(self.found.task, pl.DataFrame({"left": left, "right": right}))
-            answers = np.array(list(ask(self._as_given(shown))))
-            if answers.shape != (len(pairs),) or not np.isin(answers, (0, 1)).all():
-                raise InputError(
-                    f"Asked about {len(pairs)} pairs, the function answered {answers.tolist()}. "
-                    "It must return one True or False for each row of the table that it is given."
-                )
-            return answers
-
-        self.verifier.run(oracle, rounds)
+        self.verifier.run(as_oracle(ask, self.found.task), rounds)
         found = self.verifier.suspects.settled(self.verifier.labels)
         return replace(self, found=found, verified_by=self.verifier)
 
@@ -173,7 +178,7 @@ def debug(
             "Say which blocker to debug, in one way: give the pairs that it kept (--pairs), "
             "or else the blocker itself (--rule, --blocker or --k)."
         )
-    blockers, chosen_prior = choose_blockers(blocker, rule, k), choose_prior(prior)
+    blockers, chosen_prior = choose_blockers(blocker, rule, k, prior), choose_prior(prior)
     with running(threads=threads):
         task = read_task(
             [left] if right is None else [left, right],

@@ -1,9 +1,11 @@
 """Check options as users give them, and turn names into blockers and matchers."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from numbers import Integral, Real
-from typing import cast, get_args
+from typing import TYPE_CHECKING, cast, get_args
 
 from matchwell.blocking.protocol import Blocker
 from matchwell.blocking.topk import TopK
@@ -14,23 +16,29 @@ from matchwell.matching.prior import Prior, shipped_prior
 from matchwell.matching.protocol import Matcher
 from matchwell.resolving.linking import Cardinality
 
+if TYPE_CHECKING:
+    from matchwell.assisting.debugger.verifier import Oracle
+    from matchwell.blocking.neural import VectorBlocker
+
 PathLike = str | os.PathLike[str]
 Names = str | Iterable[str] | Mapping[str, str] | None
 Blockers = str | Blocker | Iterable[str | Blocker] | None
-
 Rules = Blockers
 
 
-def _learned(task: Task, k: int | None) -> Blocker:
+def _learned(task: Task, k: int | None, prior: PathLike | None) -> Blocker:
     from matchwell.assisting.learned_rules import learn_blocker
 
-    return learn_blocker(task)
+    return learn_blocker(task, Boosted(prior=choose_prior(prior)))
 
 
-_BLOCKERS: dict[str, Callable[[Task, int | None], Blocker]] = {
-    "topk": lambda task, k: TopK(k=k),
+_BLOCKERS: dict[str, Callable[[Task, int | None, PathLike | None], Blocker]] = {
+    "topk": lambda task, k, prior: TopK(k=k),
     "learned": _learned,
 }
+_NEURAL_BLOCKERS = (
+    *("average", "sif", "pca", "autoencoder", "seq2seq", "ctt", "hybrid", "deeper", "transformer"),
+)
 _MATCHERS: dict[str, Callable[[Prior], Matcher]] = {"boosted": lambda prior: Boosted(prior=prior)}
 
 
@@ -47,7 +55,7 @@ def _known(name: object, choices: Iterable[str], option: str) -> str:
 
 
 def choose_blockers(
-    blocker: Blockers, rule: Rules, k: int | None
+    blocker: Blockers, rule: Rules, k: int | None, prior: PathLike | None = None
 ) -> Callable[[Task], list[Blocker]]:
     """Check names and rules now; the blockers are made once there is a task to fit them to."""
     given = [blocker] if isinstance(blocker, str | Blocker) else list(blocker or ())
@@ -56,11 +64,52 @@ def choose_blockers(
 
         rules = [rule] if isinstance(rule, str | Blocker) else rule
         given += [each if isinstance(each, Blocker) else parse_rule(each) for each in rules]
-    chosen = [
-        each if isinstance(each, Blocker) else _known(each, _BLOCKERS, "blocker")
-        for each in given or ["topk"]
-    ]
-    return lambda task: [_BLOCKERS[c](task, k) if isinstance(c, str) else c for c in chosen]
+    makers = [_maker(each, k, prior) for each in given or ["topk"]]
+    return lambda task: [make(task) for make in makers]
+
+
+def _maker(given: object, k: int | None, prior: PathLike | None) -> Callable[[Task], Blocker]:
+    if not isinstance(given, Blocker):
+        given = name = _known(given, [*_BLOCKERS, *_NEURAL_BLOCKERS], "blocker")
+        if name in _BLOCKERS:
+            return lambda task: _BLOCKERS[name](task, k, prior)
+    elif not _is_neural(given):
+        return lambda task: cast(Blocker, given)
+    neural = choose_neural(given)
+    # Given pairs take the place of blocking, and training would be wasted.
+    return lambda task: tuned(neural, task, k, prior) if task.asked is None else neural
+
+
+def _is_neural(blocker: object) -> bool:
+    # Whoever holds one has imported the package, and nobody else should wait for torch.
+    neural = sys.modules.get("matchwell.blocking.neural")
+    return neural is not None and isinstance(blocker, neural.VectorBlocker)
+
+
+def choose_neural(blocker: object) -> "VectorBlocker":
+    if _is_neural(blocker):
+        return cast("VectorBlocker", blocker)
+    name = _known(blocker, _NEURAL_BLOCKERS, "neural blocker")
+    from matchwell.blocking.neural import PRESETS
+
+    return PRESETS[name]()
+
+
+def tuned(
+    blocker: "VectorBlocker",
+    task: Task,
+    k: int | None,
+    prior: PathLike | None,
+    oracle: "Oracle | None" = None,
+) -> "VectorBlocker":
+    """Trained on the task, with its own k, or else the given one, or else the debugger's."""
+    labels = task.labels
+    blocker = replace(blocker, k=blocker.k or k).fit(task.job, labels.pairs[labels.matches])
+    if not blocker.lacks_k:
+        return blocker
+    from matchwell.assisting.choosing_k import choose_k
+
+    return choose_k(task, blocker, prior=choose_prior(prior), oracle=oracle)
 
 
 def choose_prior(prior: PathLike | None) -> Prior:

@@ -37,7 +37,11 @@ K = Annotated[
 ]
 Blocker = Annotated[
     list[str] | None,
-    Option(metavar="NAME", help="How to find candidates; repeat for a union. Default: topk."),
+    Option(
+        metavar="NAME",
+        help="topk (default), learned, or with the deep extra: average, sif, pca, autoencoder, "
+        "seq2seq, ctt, hybrid, deeper, transformer. Repeat for a union.",
+    ),
 ]
 Rule = Annotated[
     list[str] | None,

@@ -70,12 +70,18 @@ def sentence_vectors(model: str, texts: pl.Series, device: torch.device, longest
     """For each text, the mean of the model's outputs for its first `longest` pieces."""
     require("transformers")
     from transformers import AutoModel, AutoTokenizer
+    from transformers.utils import logging
 
+    had_bars = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()  # It would be drawn across the job's own.
     try:
         tokenizer = AutoTokenizer.from_pretrained(model)
         network = AutoModel.from_pretrained(model, use_safetensors=True, dtype=torch.float32)
     except (OSError, ValueError, SafetensorError) as error:
         raise _unusable(model, error) from error
+    finally:
+        if had_bars:
+            logging.enable_progress_bar()
     network.to(device).eval()
     distinct = texts.unique().sort()
     vectors = np.zeros((len(distinct), network.config.hidden_size), np.float32)

@@ -93,7 +93,7 @@ class VectorBlocker(ABC):
             return pairs
         ranks = np.full(len(pairs), k)
         np.minimum.at(ranks, pairs.find(*found), found.ranks())
-        return within_budget(records, pairs[ranks < k], -ranks[ranks < k], k)
+        return within_budget(job, pairs[ranks < k], -ranks[ranks < k], k)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Keep the options and all that was trained, for `matchwell.blocking.neural.load`."""
