@@ -23,9 +23,7 @@ from matchwell.engine.task import read_task
 from matchwell.runtime import running
 
 GRAMS = CharacterGrams(size=64)
-TRAINED = [
-    kind(words=GRAMS, size=32, epochs=1) for kind in (Autoencoder, CTT, Hybrid, Seq2seq)
-]
+TRAINED = [kind(words=GRAMS, size=32, epochs=1) for kind in (Autoencoder, CTT, Hybrid, Seq2seq)]
 BLOCKERS = [
     *(kind(words=GRAMS) for kind in (neural.Average, neural.DeepER, SIF, PCA)),
     SIF(words=GRAMS, pairing=Threshold(0.1)),
@@ -165,7 +163,9 @@ def test_given_matches_teach_what_the_text_cannot():
     for matches in ("generated", "given"):
         blocker = CTT(words=GRAMS, size=16, epochs=60, rate=3e-3, negatives=5, matches=matches)
         labels = seen.gold.with_columns(label=1)
-        trained = matchwell.train_blocker(seen.left, seen.right, blocker=blocker, labels=labels, k=3)
+        trained = matchwell.train_blocker(
+            seen.left, seen.right, blocker=blocker, labels=labels, k=3
+        )
         found[matches] = first_place(trained, unseen)
     assert found["given"] > found["generated"] + 0.3
 

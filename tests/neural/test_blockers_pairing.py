@@ -81,5 +81,5 @@ def test_one_query_and_fewer_vectors_than_k(vectors, way):
 @pytest.mark.parametrize("way", [Threshold(0), LSH(bits=1)], ids=repr)
 def test_a_pairing_that_keeps_too_much_is_refused(vectors, way, monkeypatch):
     monkeypatch.setattr(pairing, "MOST_PAIRS", 1000)
-    with pytest.raises(InputError, match="more than 1,000 pairs. Set k"):
+    with pytest.raises(InputError, match=r"more than 1,000 pairs\. Set k"):
         way.search(*vectors, None, CPU)

@@ -22,6 +22,20 @@ from matchwell.blocking.neural.blockers import (
 from matchwell.blocking.neural.pairing import LSH, Approximate, Nearest, Threshold
 
 __all__ = [
-    *("CTT", "LSH", "PCA", "PRESETS", "SIF", "Approximate", "Autoencoder", "Average", "DeepER"),
-    *("Hybrid", "Nearest", "Seq2seq", "Threshold", "Transformer", "VectorBlocker", "load"),
+    "CTT",
+    "LSH",
+    "PCA",
+    "PRESETS",
+    "SIF",
+    "Approximate",
+    "Autoencoder",
+    "Average",
+    "DeepER",
+    "Hybrid",
+    "Nearest",
+    "Seq2seq",
+    "Threshold",
+    "Transformer",
+    "VectorBlocker",
+    "load",
 ]

@@ -158,7 +158,7 @@ class CTT(_Trained, SIF):
 
 @dataclass(frozen=True, kw_only=True)
 class Hybrid(CTT):
-    """Cross-tuple training on the codes of an autoencoder, which is trained first and then fixed."""
+    """Cross-tuple training on the codes of an autoencoder, which is trained first, then fixed."""
 
     def _untrained(self, width: int) -> Network:
         encoder, summariser = (two_layers(size, size, self.size) for size in (width, self.size))

@@ -1,4 +1,4 @@
-"""The self-supervised tasks of Section 5.4. Each trains a network by way of a part it then drops."""
+"""The self-supervised tasks of Section 5.4. Each trains a network through a part that it drops."""
 
 from collections.abc import Callable, Iterable
 from copy import deepcopy
