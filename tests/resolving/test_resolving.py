@@ -63,4 +63,4 @@ def test_a_cluster_of_hundreds_comes_out_whole_from_few_of_its_pairs():
 
 def test_the_threshold_does_not_sink_to_meet_hopeless_scores():
     assert choose_threshold(np.full(1000, 0.3)) == 0.5
-    assert choose_threshold(np.full(1000, 0.999), label_count=5000) == pytest.approx(0.5, abs=0.01)
+    assert choose_threshold(np.full(1000, 0.999)) == pytest.approx(0.5, abs=0.01)

@@ -42,7 +42,7 @@ class ActiveLearner:
         self.task, self._blockers, self._prior = task, blockers, prior
         self.pairs, self._candidate = pairs_to_score(task, blockers, uses_rivals=True)
         self._evidence = gather(task.job, self.pairs)
-        self._base, self._portraits = prior.believe(self._evidence)
+        self._base, self._reading = prior.believe(self._evidence)
         context = Context(self._evidence, self._base, portray(self._evidence, self._base))
         self._describe = Describer(context, self._base)
         last = task.job.neighbours.cosines[:, 4]
@@ -57,7 +57,7 @@ class ActiveLearner:
         correction, log_odds = learn(
             task.job, self._evidence, self._base, labels, pretrained=pretrained
         )
-        scorer = BoostedScorer(self._prior, self._portraits, correction)
+        scorer = BoostedScorer(self._prior, self._reading, correction)
         scored = conclude(
             task, self._blockers, self.pairs, self._candidate, scorer, chance_of(log_odds)
         )

@@ -5,7 +5,7 @@ import polars as pl
 
 from matchwell.engine.scoring import Scored
 from matchwell.resolving.clustering import cluster
-from matchwell.resolving.linking import Cardinality, assign
+from matchwell.resolving.linking import Cardinality, assign, assign_loosely
 from matchwell.resolving.rows import expand, number_clusters
 from matchwell.runtime import Array, report
 
@@ -46,10 +46,9 @@ def linked_records(scored: Scored) -> Array:
     answered = scored.task.labels.pairs.find(pairs.left, pairs.right) >= 0
     linked = (scored.candidate | answered) & (scores >= model.threshold) & (scores > 0)
     if not model.strict:
-        likely, gains = pairs[linked], scores[linked] - model.threshold
-        # A guess at the cardinality is no reason to drop a pair that is all but certain.
-        linked[linked] = assign(likely.left, likely.right, gains, model.cardinality) | (
-            scores[linked] > 0.9
+        likely = pairs[linked]
+        linked[linked] = assign_loosely(
+            likely.left, likely.right, scores[linked], model.threshold, model.cardinality
         )
     return linked
 

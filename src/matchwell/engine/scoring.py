@@ -81,7 +81,7 @@ def conclude(
     """Complete the model from its scores, working out what is not given."""
     job = task.job
     if threshold is None:
-        threshold = choose_threshold(scores[candidate], len(task.labels))
+        threshold = choose_threshold(scores[candidate])
     scores = _settled(task, pairs, scores)
     inferred = (
         "n:n" if job.records.one_table else infer_cardinality(pairs.left, pairs.right, scores)

@@ -6,8 +6,7 @@ from typing import ClassVar
 from matchwell.matching.evidence import Evidence, gather
 from matchwell.matching.learning import Correction, learn
 from matchwell.matching.odds import chance_of
-from matchwell.matching.portrait import Portrait
-from matchwell.matching.prior import Prior, shipped_prior
+from matchwell.matching.prior import Prior, Reading, shipped_prior
 from matchwell.matching.protocol import Labels
 from matchwell.runtime import Array
 from matchwell.similarity.job import Job
@@ -21,14 +20,14 @@ class BoostedScorer:
     uses_rivals: ClassVar[bool] = True
 
     prior: Prior
-    portraits: tuple[Portrait, ...]
+    reading: Reading
     correction: Correction | None = None
 
     def score(self, job: Job, pairs: Pairs, labels: Labels) -> Array:
         return chance_of(self.log_odds(job, gather(job, pairs), labels))
 
     def log_odds(self, job: Job, evidence: Evidence, labels: Labels) -> Array:
-        log_odds, _ = self.prior.believe(evidence, self.portraits)
+        log_odds, _ = self.prior.believe(evidence, self.reading)
         if self.correction is None:
             return log_odds
         return self.correction.apply(job, evidence, log_odds, labels)
@@ -40,7 +39,7 @@ class BoostedScorer:
     def restore(cls, state: State) -> "BoostedScorer":
         return cls(
             Prior.restore(state["prior"]),
-            tuple(Portrait(**portrait) for portrait in state["portraits"]),
+            Reading.restore(state["reading"]),
             state["correction"] and Correction.restore(state["correction"]),
         )
 
@@ -53,8 +52,8 @@ class Boosted:
 
     def fit(self, job: Job, pairs: Pairs, labels: Labels) -> tuple[BoostedScorer, Array]:
         evidence = gather(job, pairs)
-        log_odds, portraits = self.prior.believe(evidence)
+        log_odds, reading = self.prior.believe(evidence)
         correction, log_odds = learn(
             job, evidence, log_odds, labels, pretrained=bool(self.prior.rounds)
         )
-        return BoostedScorer(self.prior, portraits, correction), chance_of(log_odds)
+        return BoostedScorer(self.prior, reading, correction), chance_of(log_odds)

@@ -25,7 +25,7 @@ from matchwell.storage import State
 _FOLDS = 4
 _FEW_LABELS = 400  # Below this, trees and a second round add nothing to a prior.
 _LABELS_FOR_TREES = 150
-_PENALTY = 3.0
+_PENALTY = 1.3
 _TOKEN_PENALTY = 1.0
 _HOPELESS = -9.0  # Log-odds from which a pair is not brought back, unless the labels show one.
 _PLAUSIBLE = -7.0
@@ -68,9 +68,7 @@ class Describer:
 
 
 def _penalties(feature_count: int, label_count: int) -> Array:
-    penalty = np.full(
-        feature_count, _PENALTY * (1 + 50 / label_count + min(label_count / 3000, 2.5))
-    )
+    penalty = np.full(feature_count, _PENALTY * (1 + 50 / label_count + min(label_count / 600, 7)))
     # Where the prior cuts and how sure it is are what it most often has wrong.
     penalty[:2] = 0.5, 1.0
     return penalty

@@ -1,7 +1,6 @@
 """The pre-trained model: a few rounds, each a small network over what the last one believed."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
@@ -12,6 +11,7 @@ from matchwell import storage
 from matchwell.matching.context import Context
 from matchwell.matching.evidence import Evidence
 from matchwell.matching.network import Network
+from matchwell.matching.odds import chance_of, expected_f1, shown_to_match
 from matchwell.matching.portrait import Portrait, portray
 from matchwell.runtime import Array, in_chunks
 
@@ -27,24 +27,50 @@ def score_round(network: Network, context: Context) -> Array:
 
 
 @dataclass(frozen=True)
+class Reading:
+    """All that the prior worked out about a job, and so what a saved model has to keep."""
+
+    portraits: tuple[Portrait, ...]
+    lift: float
+
+    @classmethod
+    def restore(cls, state: storage.State) -> "Reading":
+        return cls(tuple(Portrait(**portrait) for portrait in state["portraits"]), state["lift"])
+
+
+def _lift(log_odds: Array, one_table: bool) -> float:
+    """What to add to all log-odds, by a rule fitted on families that the prior had not seen.
+
+    Trained on many jobs with few matches or none, the prior doubts too much once a job has shown
+    that it has some, and most where it is least sure.
+    """
+    chances = chance_of(log_odds)
+    least, slope = (0.9, 4.0) if one_table else (0.7, 1.5)
+    return min(least + slope * (1 - expected_f1(chances)), 2.5) * shown_to_match(chances)
+
+
+@dataclass(frozen=True)
 class Prior:
     rounds: tuple[Network, ...] = ()
     """With no rounds, belief stays at the first guess, which was trained on nothing."""
 
-    def believe(
-        self, evidence: Evidence, portraits: Sequence[Portrait] | None = None
-    ) -> tuple[Array, tuple[Portrait, ...]]:
-        """Each pair's log-odds, and each round's portrait of the job: drawn anew, or as given."""
+    def believe(self, evidence: Evidence, given: Reading | None = None) -> tuple[Array, Reading]:
+        """Each pair's log-odds, and the reading of the job behind them: made anew, or as given."""
+        if not self.rounds:
+            return evidence.guess, Reading((), 0.0)
         beliefs = [evidence.guess]
         drawn: list[Portrait] = []
-        for position, network in enumerate(self.rounds):
+        for at, network in enumerate(self.rounds):
             drawn.append(
-                portraits[position] if portraits else portray(evidence, beliefs[-1], *drawn[-1:])
+                given.portraits[at] if given else portray(evidence, beliefs[-1], *drawn[-1:])
             )
             beliefs.append(score_round(network, Context(evidence, beliefs[-1], drawn[-1])))
         # Later rounds can talk themselves into a wrong portrait, so the first keeps a say.
-        first = beliefs[min(1, len(self.rounds))]
-        return 0.8 * beliefs[-1] + 0.2 * first, tuple(drawn)
+        log_odds = 0.8 * beliefs[-1] + 0.2 * beliefs[1]
+        reading = given or Reading(tuple(drawn), _lift(log_odds, evidence.one_table))
+        log_odds += reading.lift
+        # On unseen families, the sure end is a little less sure than it looks.
+        return np.where(log_odds > 0, 0.8 * log_odds, log_odds), reading
 
     def state(self) -> storage.State:
         return asdict(self)

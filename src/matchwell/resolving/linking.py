@@ -4,26 +4,24 @@ from typing import Literal
 
 import numpy as np
 
+from matchwell.matching.odds import expected_f1, shown_to_match
 from matchwell.runtime import Array
 
 Cardinality = Literal["1:1", "n:1", "1:n", "n:n"]
 """Left to right: under "n:1", many left rows may share a right row, and each has only one."""
 
 _SEVERAL = 0.03
+_ALL_BUT_CERTAIN = 0.95
 
 
-def choose_threshold(scores: Array, label_count: int = 0) -> float:
+def choose_threshold(scores: Array) -> float:
     """The cut with the best expected F1, which for true probabilities is half of that F1.
 
-    The prior is least sure on the kinds of data that it knows least, and there it doubts too much,
-    so until labels have calibrated it the cut falls with the F1 expected. That holds only once a
-    job has shown that it has matches: one with none must not be given its least bad pairs.
+    It stays at even until a job has shown that it has matches: one with none must not be given
+    its least bad pairs.
     """
-    ranked = -np.sort(-scores[scores > 0.01].astype(np.float64))
-    f1 = (2 * ranked.cumsum() / (np.arange(1, len(ranked) + 1) + ranked.sum())).max(initial=0)
-    cut = f1 / 2 - 0.8 * (1 - f1) * 30 / (30 + label_count)
-    proven = min(1, (ranked > 0.5).sum() / (20 + 0.001 * len(scores)))
-    return round(float(proven * max(cut, 0.11) + (1 - proven) * 0.5), 3)
+    shown = shown_to_match(scores)
+    return round(shown * max(expected_f1(scores) / 2, 0.3) + (1 - shown) * 0.5, 3)
 
 
 def infer_cardinality(left: Array, right: Array, scores: Array) -> Cardinality:
@@ -72,3 +70,19 @@ def assign(left: Array, right: Array, gains: Array, cardinality: Cardinality) ->
     if cardinality == "1:1":
         return _one_to_one(left, right, gains.astype(np.float64) + 1e-3)
     return _best_of_each(left if cardinality == "n:1" else right, gains)
+
+
+def assign_loosely(
+    left: Array, right: Array, scores: Array, threshold: float, guess: Cardinality
+) -> Array:
+    """As `assign`, where the cardinality is only a guess and so drops nothing all but certain.
+
+    Even where records have several partners, a pair that both its records could better is
+    usually a look-alike.
+    """
+    gains = scores - threshold
+    if guess == "n:n":
+        kept = _best_of_each(left, gains) | _best_of_each(right, gains)
+    else:
+        kept = assign(left, right, gains, guess)
+    return kept | (scores > _ALL_BUT_CERTAIN)

@@ -92,7 +92,9 @@ _BINS = 128
 
 
 @kernel
-def _accumulate(vectors: Vectors, index: Index, query: int, budget: int, work: _Scratch) -> np.int64:
+def _accumulate(
+    vectors: Vectors, index: Index, query: int, budget: int, work: _Scratch
+) -> np.int64:
     """Add up partial cosines in `work.totals`; return how many records were touched."""
     start, stop = vectors.start[query], vectors.start[query + 1]
     own = np.int64(index.first <= query < index.first + index.size)
