@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import os
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,26 @@ FORMAT_VERSION = 1
 State = dict[str, Any]
 
 
+@dataclass(frozen=True)
+class Weights:
+    """A network's arrays by name. They get a safetensors file, which other tools can open."""
+
+    arrays: dict[str, np.ndarray]
+
+
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
+
+
+def _safetensors() -> Any:
+    try:
+        from safetensors import numpy
+    except ImportError as error:
+        raise InputError(
+            "A neural model needs safetensors, from the deep extra. "
+            'In a clone of matchwell, run: pip install ".[deep]"'
+        ) from error
+    return numpy
 
 
 def check_folder(folder: str | os.PathLike[str]) -> None:
@@ -31,26 +50,31 @@ def check_folder(folder: str | os.PathLike[str]) -> None:
 
 def save(folder: str | os.PathLike[str], kind: str, state: State) -> None:
     """Write `kind`.json and its arrays. Until the last step, what was there before still loads."""
-    folder, arrays = Path(folder), {}
+    folder, arrays, files = Path(folder), {}, {}
 
-    def set_aside(array: np.ndarray) -> State:
+    def set_aside(array: np.ndarray | Weights) -> State:
+        if isinstance(array, Weights):
+            content = _safetensors().save(array.arrays)
+            files[name := f"{kind}-{_digest(content)}.safetensors"] = content
+            return {"$weights": name}
         arrays[name := f"a{len(arrays)}"] = array
         return {"$array": name}
 
     body = json.loads(json.dumps(state, default=set_aside))
     packed = io.BytesIO()
     np.savez(packed, allow_pickle=False, **arrays)
-    name = f"{kind}-{_digest(packed.getvalue())}.npz"
+    files[name := f"{kind}-{_digest(packed.getvalue())}.npz"] = packed.getvalue()
     content = {"arrays": name, "state": body}
     header = {"version": FORMAT_VERSION, "checksum": _digest(json.dumps(content).encode())}
     check_folder(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    with replacing(folder / name) as temporary:
-        temporary.write_bytes(packed.getvalue())
+    for name, file in files.items():
+        with replacing(folder / name) as temporary:
+            temporary.write_bytes(file)
     with replacing(folder / f"{kind}.json") as temporary:
         temporary.write_text(json.dumps(header | content, indent=1) + "\n")
-    for stale in folder.glob(f"{kind}-{'[0-9a-f]' * 16}.npz"):
-        if stale.name != name:
+    for stale in folder.glob(f"{kind}-{'[0-9a-f]' * 16}.*"):
+        if stale.suffix in (".npz", ".safetensors") and stale.name not in files:
             stale.unlink()
 
 
@@ -76,8 +100,14 @@ def load(folder: str | os.PathLike[str], kind: str) -> State:
         or _digest(packed) not in content["arrays"]
     ):
         raise InputError(damaged)
+
+    def taken_back(node: State) -> object:
+        if "$weights" not in node:
+            return arrays[node["$array"]] if "$array" in node else node
+        file = index.parent / Path(node["$weights"]).name
+        if not file.is_file() or _digest(weights := file.read_bytes()) not in file.name:
+            raise InputError(damaged)
+        return Weights(_safetensors().load(weights))
+
     with np.load(io.BytesIO(packed), allow_pickle=False) as arrays:
-        return json.loads(
-            json.dumps(content["state"]),
-            object_hook=lambda node: arrays[node["$array"]] if "$array" in node else node,
-        )
+        return json.loads(json.dumps(content["state"]), object_hook=taken_back)

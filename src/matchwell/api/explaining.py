@@ -15,6 +15,7 @@ from matchwell.engine.task import Task
 from matchwell.errors import InputError
 
 _EFFECT_HEADINGS = ("effect", "if blank", "if equal")
+_SALIENT_WORDS = 6
 EFFECT_NOTE = (
     "Effect is the log-odds that the pair owes to a column. Beside it are the scores if both rows "
     "left that column blank, and if they agreed on it."
@@ -51,6 +52,18 @@ def pair_table(
 class Explanation(Account):
     """Why a pair did or did not match."""
 
+    @property
+    def salient_words(self) -> list[str]:
+        """For a neural matcher, a sentence for each row with the words that weigh most."""
+        ranked = sorted(self.saliency, key=lambda each: -each.weight)
+        sentences = []
+        for side, id in (("left", self.left_id), ("right", self.right_id)):
+            if words := [
+                f"{each.word} ({each.weight:.2f})" for each in ranked if each.side == side
+            ]:
+                sentences.append(f"Most salient in {id}: {', '.join(words[:_SALIENT_WORDS])}")
+        return sentences
+
     def __rich__(self) -> RenderableType:
         verdict = ("Match", "bold green") if self.match else ("No match", "bold red")
         effects = [
@@ -69,6 +82,8 @@ class Explanation(Account):
         ]
         if effects:
             parts += ["", Text(EFFECT_NOTE, "dim")]
+        if self.saliency:
+            parts += ["", *map(inert, self.salient_words)]
         if self.rivals:
             rivals = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
             for heading in ("rival", "for", "score", "", ""):

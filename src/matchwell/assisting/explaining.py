@@ -48,6 +48,17 @@ class Rival:
 
 
 @dataclass(frozen=True)
+class Salience:
+    """How much a neural matcher's score hangs on one word."""
+
+    side: Literal["left", "right"]
+    column: str
+    word: str
+    weight: float
+    """From 0 to 1, which is the pair's most salient word."""
+
+
+@dataclass(frozen=True)
 class Account:
     left_id: str
     right_id: str
@@ -62,6 +73,8 @@ class Account:
     through: tuple[str, ...]
     """The ids of the rows that join the two, if only those put them in one cluster."""
     lines: tuple[Line, ...]
+    saliency: tuple[Salience, ...] = ()
+    """Each word that the matcher read, in order. Only neural matchers have any."""
 
 
 @dataclass(frozen=True)
@@ -136,6 +149,18 @@ class Explainer:
             rivals=(*self._rivals(0, left, second), *self._rivals(1, right, first)),
             through=through,
             lines=tuple(side_by_side(task, left, right)),
+            saliency=self._saliency(first, second) if what_if else (),
+        )
+
+    def _saliency(self, first: int, second: int) -> tuple[Salience, ...]:
+        model = self.scored.model
+        if not hasattr(model.scorer, "saliency"):
+            return ()
+        words = model.scorer.saliency(self.scored.task.job, first, second)
+        most = max((weight for *_, weight in words), default=0) or 1
+        return tuple(
+            Salience("right" if side else "left", str(model.schema.fields[at]), word, weight / most)
+            for side, at, word, weight in words
         )
 
     def _cause(

@@ -13,7 +13,13 @@ from matchwell.tables.schema import Field, Schema
 from matchwell.tables.tokens import Frequencies
 
 # A file can name only these, so that loading one never imports code of its choosing.
-_SCORERS = {"boosted": ("matchwell.matching.boosted", "BoostedScorer")}
+_SCORERS = {
+    "boosted": ("matchwell.matching.boosted", "BoostedScorer"),
+    "magellan": ("matchwell.matching.magellan", "MagellanScorer"),
+    **dict.fromkeys(
+        ("sif", "rnn", "attention", "hybrid"), ("matchwell.matching.neural.scorer", "NeuralScorer")
+    ),
+}
 
 
 @dataclass(frozen=True, repr=False)

@@ -15,9 +15,11 @@ from matchwell.similarity.job import Job
 from matchwell.similarity.pairs import Pairs
 from matchwell.similarity.weighing import weigh
 from matchwell.tables.ids import Answers, Ids, identify, read_labels, read_pairs
+from matchwell.tables.joined import is_joined, split_joined
 from matchwell.tables.reading import read_table
 from matchwell.tables.records import Records, prepare
 from matchwell.tables.schema import align
+from matchwell.tables.table import Table
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,16 @@ def _rows_to_part(records: Records, answers: Answers) -> Array:
     return rows[records.copies[record[rows]] > 1]
 
 
+def _parted(file: Table, labels: object, pairs: object) -> tuple[list[Table], object, object]:
+    """The tables, labels and pairs meant by a joined file that is given as both tables."""
+    files = [file] if labels is None else [file, read_table(labels, name="the labels")]
+    if not is_joined(files[-1]):
+        labels = files.pop()
+    left, right, lines = split_joined(files)
+    # The file's own labels are never read: they are what its result will be scored against.
+    return [left, right], lines[1] if lines[1:] else labels, lines[0] if pairs is None else pairs
+
+
 def read_task(
     sources: Sequence[object],
     *,
@@ -81,6 +93,8 @@ def read_task(
     report("Reading")
     names = ["the table"] if len(sources) == 1 else ["the left table", "the right table"]
     tables = [read_table(source, name=name) for source, name in zip(sources, names, strict=True)]
+    if len(tables) == 2 and is_joined(tables[0]) and tables[0].cells.equals(tables[1].cells):
+        tables, labels, pairs = _parted(tables[0], labels, pairs)
     is_pairing = id and "=" in id and len(tables) == 2 and not tables[0].find(id)
     id_names = id.split("=", 1) if id and is_pairing else [id] * len(tables)
     ids = [identify(table, name) for table, name in zip(tables, id_names, strict=True)]
