@@ -15,11 +15,11 @@ import matchwell
 from matchwell.cli import app
 from matchwell.embeddings import hub
 from matchwell.embeddings.grams import gram_vectors
-from matchwell.embeddings.words import CharacterGrams, Learned
+from matchwell.embeddings.words import CharacterGrams, Learned, unit
 from matchwell.engine.task import read_task
 from matchwell.errors import InputError
 from matchwell.matching.neural import RNN, SIF, Attention, Hybrid, NeuralMatcher
-from matchwell.matching.neural.batches import Text
+from matchwell.matching.neural.batches import VECTOR_LENGTH, Text
 from matchwell.matching.neural.design import Design
 from matchwell.matching.neural.layers import Recurrent
 from matchwell.matching.neural.network import Network, evaluate
@@ -33,6 +33,7 @@ from matchwell.runtime import running
 ROWS = 160
 PRESETS = [SIF, RNN, Attention, Hybrid]
 SMALL = {"embedding": CharacterGrams(size=48), "hidden": 32, "epochs": 5, "batch_size": 32}
+SMALL["learning_rate"] = 3e-3
 CPU = torch.device("cpu")
 
 
@@ -146,7 +147,8 @@ def test_summaries_agree_with_each_cell_taken_alone(task, text):
         vectors = text.vectors[words]
         torch.testing.assert_close(last[cell], rnn.layers[0](vectors)[1].flatten())
         weights = [0.25 if word == "ltd" else 1 for word in text.vocabulary[words]]
-        np.testing.assert_allclose(averages[cell], np.average(vectors, 0, weights), atol=1e-5)
+        average = unit(np.average(vectors.numpy(), 0, weights)[None])[0]
+        np.testing.assert_allclose(averages[cell], average * VECTOR_LENGTH, atol=1e-5)
 
 
 def test_losses_and_triplets():

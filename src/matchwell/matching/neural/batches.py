@@ -20,7 +20,7 @@ from matchwell.runtime import Array
 from matchwell.tables.records import Records
 
 # Unit vectors would make every dot product small, and alignment would start as a plain average.
-_VECTOR_LENGTH = 4.0
+VECTOR_LENGTH = 4.0
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ class Text:
         split = records.texts[wanted].str.split(" ").list.head(longest)
         words = split.explode()
         vocabulary = words.unique().sort()
-        vectors = np.pad(embedding.vectors(vocabulary) * _VECTOR_LENGTH, ((1, 0), (0, 0)))
+        vectors = np.pad(embedding.vectors(vocabulary) * VECTOR_LENGTH, ((1, 0), (0, 0)))
         weights = vocabulary.replace_strict(common, default=1.0, return_dtype=pl.Float32)
         renumbered = np.full(len(records.texts) + 1, len(wanted), np.int32)
         renumbered[wanted] = np.arange(len(wanted))

@@ -21,6 +21,7 @@ class Design:
     comparison: Comparison | tuple[Comparison, ...] = ("concatenation", "difference")
     """Several are read side by side."""
     hidden: int = 128
+    classifier_dropout: float = 0.2
 
     unit: Unit = "gru"
     layers: int = 1
@@ -41,10 +42,6 @@ class Design:
     learning_rate: float = 2e-3
     longest: int = 100
     """The words of a field that are read."""
-    noise: float = 0.0
-    drop2: float = 0.0
-    decay: float = 0.0
-    ema: float = 1.0
 
     def __post_init__(self) -> None:
         if isinstance(self.comparison, list):
@@ -66,8 +63,9 @@ class Design:
         for option in ["learning_rate", *["match_weight"] * (self.match_weight is not None)]:
             if not (isinstance(number := getattr(self, option), Real) and 0 < float(number) < 1e9):
                 raise InputError(f"{option} is {number!r}. Use a number above 0.")
-        if not (isinstance(self.dropout, Real) and 0 <= self.dropout < 1):
-            raise InputError(f"dropout is {self.dropout!r}. Use 0 or more, and less than 1.")
+        for option in ("dropout", "classifier_dropout"):
+            if not (isinstance(number := getattr(self, option), Real) and 0 <= float(number) < 1):
+                raise InputError(f"{option} is {number!r}. Use 0 or more, and less than 1.")
         if self.hidden % 2 or self.hidden % self.heads:
             raise InputError(
                 f"hidden is {self.hidden}, and is shared out over 2 directions and {self.heads} "

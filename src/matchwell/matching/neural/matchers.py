@@ -67,6 +67,7 @@ class SIF(NeuralMatcher):
 
     summary: Summary = "sif"
     comparison: Comparison | tuple[Comparison, ...] = "difference"
+    learning_rate: float = 1e-3
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -39,7 +39,9 @@ class Network(nn.Module):
             shape = (1, 1, design.hidden)
         width = self._compared(torch.zeros(shape), torch.zeros(shape)).shape[1] + 2 * field_count
         self.classifier = nn.Sequential(
-            nn.Dropout(design.drop2), Highway(width, design.hidden), nn.Linear(design.hidden, 1)
+            nn.Dropout(design.classifier_dropout),
+            Highway(width, design.hidden),
+            nn.Linear(design.hidden, 1),
         )
 
     def summaries(self, batch: Batch) -> Tensor:

@@ -2,8 +2,9 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from matchwell.matching.neural.batches import Batch
+from matchwell.matching.neural.batches import VECTOR_LENGTH, Batch
 from matchwell.matching.neural.design import Design
 from matchwell.matching.neural.layers import Align, Highway, Recurrent, pick
 
@@ -16,8 +17,10 @@ class SifSummary(nn.Module):
         self.size = word_size
 
     def forward(self, batch: Batch) -> Tensor:
-        weights = batch.weights[:, None]
-        return batch.total(batch.vectors * weights) / batch.total(weights)
+        # Scaled to a word's length: the average of more words is shorter, so long texts would
+        # all seem close.
+        totals = batch.total(batch.vectors * batch.weights[:, None])
+        return functional.normalize(totals, dim=1) * VECTOR_LENGTH
 
 
 class _LearnedSummary(nn.Module):
@@ -30,10 +33,9 @@ class _LearnedSummary(nn.Module):
         # At the start, the projection keeps the vectors' lengths and angles as well as it can.
         nn.init.orthogonal_(self.project.weight, max(word_size / self.size, 1) ** 0.5)
         self.fields = nn.Parameter(torch.zeros(field_count, self.size))
-        self.noise = nn.Dropout(design.noise)
 
     def words(self, batch: Batch) -> Tensor:
-        return self.project(self.noise(batch.vectors)) + pick(self.fields, batch.field)
+        return self.project(batch.vectors) + pick(self.fields, batch.field)
 
 
 class RnnSummary(_LearnedSummary):

@@ -102,14 +102,12 @@ class Trainer:
         network, text, design = self.network, self.text, self.network.design
         network.requires_grad_(False)
         weights = list(learning.requires_grad_(True).parameters())
-        optimiser = torch.optim.AdamW(
-            weights, design.learning_rate, weight_decay=design.decay, fused=True
-        )
+        optimiser = torch.optim.Adam(weights, design.learning_rate, fused=True)
         size = design.batch_size or int(np.clip(len(examples) // 80, 8, 64))
         # What is validated and kept is a running average of the weights over about an epoch,
         # which does not depend on the luck of the last few batches.
         average = [weight.detach().clone() for weight in weights]
-        follow = get_ema_multi_avg_fn(1 - min(size / len(examples) / design.ema, 1))
+        follow = get_ema_multi_avg_fn(1 - min(size / len(examples), 1))
         merits, best = [], deepcopy(network.state_dict())
         for epoch in range(design.epochs):
             network.eval()
