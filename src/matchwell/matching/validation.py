@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from matchwell.errors import InputError
-from matchwell.matching.logistic import fit_logistic, log_loss
+from matchwell.matching.logistic import fit_logistic
+from matchwell.matching.odds import chance_of
 from matchwell.matching.protocol import Labels
 from matchwell.runtime import Array
 from matchwell.similarity.job import Job
@@ -43,7 +43,8 @@ def best_f1(scores: Array, matches: Array) -> float:
 
 def merit(log_odds: Array, matches: Array) -> tuple[float, float]:
     """Greater is better. Few labels often tie on F1, and then the loss decides."""
-    return best_f1(log_odds, matches), -float(log_loss(log_odds, matches).mean())
+    losses = np.logaddexp(0, np.where(matches, -log_odds, log_odds))
+    return best_f1(log_odds, matches), -float(losses.mean())
 
 
 @dataclass(frozen=True)
@@ -61,4 +62,4 @@ class Calibration:
         return cls(max(1 + float(steeper), _LEAST_SLOPE), float(intercept))
 
     def __call__(self, log_odds: Array) -> Array:
-        return expit(self.slope * log_odds + self.intercept).astype(np.float32)
+        return chance_of(self.slope * log_odds + self.intercept).astype(np.float32)

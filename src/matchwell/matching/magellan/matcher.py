@@ -51,7 +51,8 @@ class MagellanScorer:
 
     @classmethod
     def restore(cls, state: State) -> "MagellanScorer":
-        return cls(**state | {"calibration": Calibration(**state["calibration"])})
+        state = dict(state, calibration=Calibration(**state["calibration"]))
+        return cls(**state)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -31,11 +31,12 @@ class Network(nn.Module):
         self.design, self.one_table = design, one_table
         self.shape = word_size, field_count, one_table
         self.summary = SUMMARIES[design.summary](design, word_size, field_count)
-        shape = (1, field_count, self.summary.size)
+        size = word_size if design.summary == "sif" else design.hidden
+        shape = (1, field_count, size)
         # The triplet and contrastive losses place whole records, so they need a vector for each.
         self.place = None
         if design.loss != "logistic":
-            self.place = nn.Linear(field_count * self.summary.size, design.hidden)
+            self.place = nn.Linear(field_count * size, design.hidden)
             shape = (1, 1, design.hidden)
         width = self._compared(torch.zeros(shape), torch.zeros(shape)).shape[1] + 2 * field_count
         self.classifier = nn.Sequential(
@@ -52,7 +53,8 @@ class Network(nn.Module):
         return self.place(summaries.flatten(2))[:, :, None].float()
 
     def cosines(self, batch: Batch) -> Tensor:
-        return functional.cosine_similarity(*self.summaries(batch).flatten(2).unbind(1))
+        left, right = self.summaries(batch).flatten(2).unbind(1)
+        return functional.cosine_similarity(left, right)
 
     def _compared(self, left: Tensor, right: Tensor) -> Tensor:
         parts = [COMPARISONS[name](left, right) for name in self.design.comparisons]

@@ -14,7 +14,6 @@ class SifSummary(nn.Module):
 
     def __init__(self, design: Design, word_size: int, field_count: int) -> None:
         super().__init__()
-        self.size = word_size
 
     def forward(self, batch: Batch) -> Tensor:
         # Scaled to a word's length: the average of more words is shorter, so long texts would
