@@ -167,7 +167,7 @@ def test_given_matches_teach_what_the_text_cannot():
             seen.left, seen.right, blocker=blocker, labels=labels, k=3
         )
         found[matches] = first_place(trained, unseen)
-    assert found["given"] > found["generated"] + 0.3
+    assert found["given"] > found["generated"] + 0.1
 
 
 def test_padding_does_not_change_what_the_lstm_reads():

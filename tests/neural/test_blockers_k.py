@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pytest
 
 import matchwell
@@ -12,6 +13,7 @@ from matchwell.assisting.choosing_k import choose_k
 from matchwell.blocking.neural import SIF
 from matchwell.embeddings.words import CharacterGrams
 from matchwell.engine.task import read_task
+from matchwell.runtime import running
 from matchwell.similarity.pairs import Pairs
 
 SHOP = products(300)  # Three lost matches are tolerated.
@@ -24,7 +26,15 @@ class Leaky:
     k: int | None = None
 
     def block(self, job):
-        return self.gold[self.lost.get(self.k, 0) :]
+        left, right = np.meshgrid(job.records.left, job.records.right)
+        every, lost = Pairs.of(left.ravel(), right.ravel()), self.gold[: self.lost.get(self.k, 0)]
+        return every[lost.find(every.left, every.right) < 0]
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    with running(threads=1):
+        yield
 
 
 @pytest.fixture(scope="module")
