@@ -19,6 +19,13 @@ if TYPE_CHECKING:
     from matchwell.engine.model import Model as Model
     from matchwell.errors import InputError as InputError
     from matchwell.matching.boosted import Boosted as Boosted
+    from matchwell.matching.magellan import Magellan as Magellan
+    from matchwell.matching.neural import RNN as RNN
+    from matchwell.matching.neural import SIF as SIF
+    from matchwell.matching.neural import Attention as Attention
+    from matchwell.matching.neural import Hybrid as Hybrid
+    from matchwell.matching.neural import NeuralMatcher as NeuralMatcher
+    from matchwell.tables.joined import read_joined as read_joined
 
 __version__ = "0.1.0"
 
@@ -26,6 +33,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "Boosted": "matching.boosted",
     "InputError": "errors",
+    "Magellan": "matching.magellan",
     "Model": "engine.model",
     "TopK": "blocking.topk",
     "block": "api.verbs",
@@ -34,12 +42,14 @@ _HOMES = {
     "evaluate": "api.evaluation",
     "label": "api.labelling",
     "link": "api.verbs",
+    "read_joined": "tables.joined",
     "start_labelling": "api.labelling",
     "train_blocker": "api.training",
 }
 __all__ = list(_HOMES)
 # Not in `__all__`, since `import *` and `help` must work without the deep extra.
 _HOMES |= dict.fromkeys(("Autoencoder", "CTT", "Seq2seq"), "blocking.neural")
+_HOMES |= dict.fromkeys(("Attention", "Hybrid", "NeuralMatcher", "RNN", "SIF"), "matching.neural")
 
 
 def __getattr__(name: str) -> Any:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, cast, get_args
 
+import matchwell
 from matchwell.blocking.protocol import Blocker
 from matchwell.blocking.topk import TopK
 from matchwell.engine.task import Task
@@ -39,7 +40,14 @@ _BLOCKERS: dict[str, Callable[[Task, int | None, PathLike | None], Blocker]] = {
 _NEURAL_BLOCKERS = (
     *("average", "sif", "pca", "autoencoder", "seq2seq", "ctt", "hybrid", "deeper", "transformer"),
 )
-_MATCHERS: dict[str, Callable[[Prior], Matcher]] = {"boosted": lambda prior: Boosted(prior=prior)}
+_MATCHERS: dict[str, Callable[[Prior], Matcher]] = {
+    "boosted": lambda prior: Boosted(prior=prior),
+    "magellan": lambda prior: matchwell.Magellan(),
+    "sif": lambda prior: matchwell.SIF(),
+    "rnn": lambda prior: matchwell.RNN(),
+    "attention": lambda prior: matchwell.Attention(),
+    "hybrid": lambda prior: matchwell.Hybrid(),
+}
 
 
 def column_names(names: Names) -> list[str]:

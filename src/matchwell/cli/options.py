@@ -47,7 +47,10 @@ Rule = Annotated[
     list[str] | None,
     Option(metavar="EXPR", help="A hand-written blocking rule; repeat for a union."),
 ]
-Matcher = Annotated[str, Option(metavar="NAME", help="How to score candidates.")]
+Matcher = Annotated[
+    str,
+    Option(metavar="NAME", help="boosted; or with labels magellan, sif, rnn, attention or hybrid."),
+]
 Prior = Annotated[
     str | None,
     Option(metavar="PATH", help="The pre-trained model, or none. Default: the one built in."),

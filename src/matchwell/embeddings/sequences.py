@@ -36,7 +36,8 @@ class Sequences:
 
     def take(self, which: Array, longest: int | None = None) -> "Sequences":
         """The given sequences, cut to `longest` items. Position -1 gives an empty one."""
-        lengths = np.append(self.lengths, 0)[which].clip(max=longest)
+        lengths = np.append(self.lengths, 0)[which]
+        lengths = lengths if longest is None else lengths.clip(max=longest)
         shift = self.start[which] - (lengths.cumsum() - lengths)
         return Sequences.of(self.items[shift.repeat(lengths) + np.arange(lengths.sum())], lengths)
 

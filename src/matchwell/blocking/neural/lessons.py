@@ -82,14 +82,15 @@ def reproduce_words(course: Course, reader: Reader) -> None:
     records = course.records.take(course.sample, reader.longest)
     decoder, output = nn.LSTM(width + size, size, batch_first=True), nn.Linear(size, width)
 
+    # In float32: torch fails outright where it has no bfloat16 kernel for an LSTM.
+    @torch.autocast(lexicon.device.type, enabled=False)
     def loss_of(batch: Array) -> Tensor:
         taken = records.take(batch)
         code = reader(lexicon, taken)
         words, real = taken.padded()
         before = functional.pad(lexicon.table[words[:, :-1]], (0, 0, 1, 0))
         inputs = torch.cat([before, code[:, None].expand(-1, words.shape[1], -1)], 2)
-        first = code[None].float()
-        states, _ = decoder(inputs, (first, torch.zeros_like(first)))
+        states, _ = decoder(inputs, (code[None], torch.zeros_like(code[None])))
         # The choice is among the batch's words: scoring a whole vocabulary would cost the most.
         choices, right = np.unique(taken.items, return_inverse=True)
         scores = output(states[real.nonzero()]) @ lexicon.table[choices].T * width**0.5
