@@ -60,7 +60,9 @@ def test_batches_hold_everything_once_with_little_padding(shuffle):
 def test_grams_give_the_cosine_of_the_shared_grams():
     # Of their 11 and 9 grams of three or four characters, 5 are shared.
     expected = 5 / (11 * 9) ** 0.5
-    assert cosine(CharacterGrams(size=1_000_000), "colour", "color") == pytest.approx(expected, 0.02)
+    assert cosine(CharacterGrams(size=1_000_000), "colour", "color") == pytest.approx(
+        expected, 0.02
+    )
 
 
 def test_the_default_knows_meaning_and_spelling():
