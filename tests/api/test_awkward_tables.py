@@ -6,7 +6,8 @@ from benchmarks.generators import people
 from tests.jobs import LEFT, RIGHT, linked, partition, text_table
 
 PEOPLE = people(300)
-SINGLES = PEOPLE.left.join(
+# Whole rows only: with a name or a birthday missing, relatives cannot be told apart.
+SINGLES = PEOPLE.left.drop_nulls().join(
     PEOPLE.gold.unique("cluster", keep="first", maintain_order=True), on="id", how="semi"
 )
 
@@ -36,7 +37,11 @@ def test_values_shared_by_many_rows_are_no_evidence():
     filled = SINGLES.with_columns(
         email=pl.lit("noemail@example.org"), dob=pl.lit("1900-01-01"), phone=pl.lit("000-000-0000")
     )
-    assert len(partition(matchwell.dedupe(filled))) == len(filled)
+    without = SINGLES.drop("email", "dob")
+    assert partition(matchwell.dedupe(filled)) == partition(matchwell.dedupe(without))
+    half = pl.when(pl.int_range(pl.len()) % 2 == 0).then(pl.lit("noemail@example.org"))
+    partly = SINGLES.with_columns(email=half.otherwise("email"))
+    assert len(partition(matchwell.dedupe(partly))) == len(partly)
 
 
 def test_ids_and_cells_return_as_typed_and_still_match(tmp_path):

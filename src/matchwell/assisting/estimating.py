@@ -59,9 +59,10 @@ def estimate(log_odds: Array, stakes: Stakes, labelled: Array, matches: Array) -
     rows[labelled] = 0
     size = np.bincount(band, rows, bands)
     expected = (np.bincount(band, rows * chance, bands) + 1e-6) / (size + 2e-6)
-    expected = expected.clip(1e-4, 1 - 1e-3)
+    # Few answers fall among the surest matches, and some of those are always wrong.
+    expected = expected.clip(1e-4, 0.975)
     # The model's errors lean one way across neighbouring bands, so each draw shifts them together.
-    lean = draw.normal(0, 0.5 + 8 / np.sqrt(len(labelled) + 16), (_DRAWS, 2)).repeat(
+    lean = draw.normal(0, 0.4 + 6 / np.sqrt(len(labelled) + 16), (_DRAWS, 2)).repeat(
         bands // 2, axis=1
     )
     centre = chance_of(np.log(expected / (1 - expected)) + lean).clip(1e-5, 1 - 1e-5)
@@ -71,8 +72,9 @@ def estimate(log_odds: Array, stakes: Stakes, labelled: Array, matches: Array) -
     right = shares[:, bands // 2 :] @ size[bands // 2 :] + known_found + stakes.certain
     lost = shares[:, : bands // 2] @ size[: bands // 2] + known_lost
     # No answer can show what blocking dropped. The matches that it nearly dropped hint at it.
-    nearly = (stakes.rows * chance)[stakes.marginal].sum()
-    lost += (nearly + 0.005 * right + 0.2 * lost) * draw.lognormal(0, 1.2, _DRAWS)
+    # Within a large cluster, a dropped pair is recovered through the others.
+    nearly = (stakes.rows * chance)[stakes.marginal & (stakes.rows < 1.5)].sum()
+    lost += (nearly + 0.005 * right + 0.2 * lost) * draw.lognormal(0, 1.1, _DRAWS)
 
     def interval(draws: Array) -> Interval:
         low, middle, high = np.quantile(draws, [0.01, 0.5, 0.99])

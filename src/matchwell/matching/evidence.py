@@ -61,6 +61,10 @@ class Evidence:
     field_traits: Array  # `Traits`, as rows.
 
     @property
+    def name_conflict(self) -> Array:
+        return self.fixed[FIXED_FEATURES.index("name_conflict")] / np.float32(255)
+
+    @property
     def one_table(self) -> bool:
         return self.sides[0] == self.sides[1]
 

@@ -45,7 +45,7 @@ def _lift(log_odds: Array, one_table: bool) -> float:
     that it has some, and most where it is least sure.
     """
     chances = chance_of(log_odds)
-    least, slope = (0.9, 4.0) if one_table else (0.7, 1.5)
+    least, slope = (1.0, 4.0) if one_table else (0.7, 1.5)
     return min(least + slope * (1 - expected_f1(chances)), 2.5) * shown_to_match(chances)
 
 
@@ -68,9 +68,11 @@ class Prior:
         # Later rounds can talk themselves into a wrong portrait, so the first keeps a say.
         log_odds = 0.8 * beliefs[-1] + 0.2 * beliefs[1]
         reading = given or Reading(tuple(drawn), _lift(log_odds, evidence.one_table))
-        log_odds += reading.lift
+        # Where the prior is sure of a job, pairs whose names conflict are relatives: no lift there.
+        withheld = evidence.one_table * evidence.name_conflict * min(reading.lift, 1.0)
+        log_odds += reading.lift - withheld
         # On unseen families, the sure end is a little less sure than it looks.
-        return np.where(log_odds > 0, 0.8 * log_odds, log_odds), reading
+        return np.minimum(log_odds, 0.6 + 0.6 * log_odds), reading
 
     def state(self) -> storage.State:
         return asdict(self)

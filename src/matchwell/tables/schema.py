@@ -78,6 +78,10 @@ class _Profile:
         return _shares(shape.str.slice(0, 5) + size)
 
     @property
+    def is_constant(self) -> bool:
+        return len(self.sample) == 1 and self.counted["count"][0] >= 20
+
+    @property
     def is_counter(self) -> bool:
         """Whether the cells number the rows, as 1, 2, 3 or C-001, C-002 do."""
         if len(self.cells) < 5 or self.cells.has_nulls() or self.kind == "date":
@@ -261,6 +265,9 @@ def align(
             {name: c for name, c in side.items() if len(c.sample) and not c.is_counter}
             for side in sides
         ]
+        # Agreeing on a column that never varies says nothing, but would make any pair look closer.
+        varied = [{name: c for name, c in side.items() if not c.is_constant} for side in usable]
+        usable = varied if all(varied) else usable
     if len(tables) == 1:
         fields += [Field((name,), (name,), column.kind) for name, column in usable[0].items()]
     elif all(usable):
@@ -289,6 +296,8 @@ def _reason(column: _Profile, usable: Mapping[str, _Profile], chosen: bool) -> s
         return "nothing like it in the other table"
     if chosen:
         return "not chosen"
+    if column.is_constant:
+        return "it never varies"
     return "it numbers the rows" if len(column.sample) else "empty"
 
 
