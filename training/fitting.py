@@ -30,7 +30,7 @@ HIDDEN = (96, 32)
 PAIRS_PER_JOB = 700
 EPOCHS = 4
 BATCH = 1024
-GENERATED_FAMILIES = 5  # All generated jobs together weigh as much as this many real families.
+GENERATED_FAMILIES = 8  # All generated jobs together weigh as much as this many real families.
 
 
 def _sample(example: Example, log_odds: Array, draw: np.random.Generator) -> tuple[Array, Array]:
@@ -40,7 +40,7 @@ def _sample(example: Example, log_odds: Array, draw: np.random.Generator) -> tup
     taken = (interest * PAIRS_PER_JOB / max(interest.sum(), 1e-9)).clip(max=1)
     chosen = np.flatnonzero(draw.random(len(taken)) < taken)
     # F1 counts errors against matches, so a job with few matches minds each error more.
-    stake = np.nansum(truth) + 0.05 * np.isfinite(truth).sum() + 30
+    stake = np.nansum(truth) + 0.05 * np.isfinite(truth).sum() + 15
     return chosen, (1 if np.nansum(truth) else 0.5) / (taken[chosen] * stake)
 
 

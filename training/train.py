@@ -22,6 +22,7 @@ from training.examples import example
 ALTERED_PER_FAMILY = 22
 GENERATED_JOBS = 400
 LARGE_GENERATED_JOBS = 4
+SMALL_GENERATED_JOBS = 400  # Real sets lose their look-alikes when cut down to a few rows.
 LARGEST_WHOLE_SET = 26_000
 
 
@@ -32,6 +33,8 @@ def _collect(data: Path, scratch: Path, family: str) -> None:
         jobs = [
             generated_job(seed, 20_000 if seed < LARGE_GENERATED_JOBS else None) for seed in seeds
         ]
+        seeds = range(GENERATED_JOBS + int(family[-1]), GENERATED_JOBS + SMALL_GENERATED_JOBS, 2)
+        jobs += [generated_job(seed, 8 + seed * 37 % 19 * (1 + seed % 13)) for seed in seeds]
     else:
         sets = [load(data, name) for name, its in families(data).items() if its == family]
         jobs = [

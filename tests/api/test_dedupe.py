@@ -39,3 +39,8 @@ def test_clusters_of_two_and_of_hundreds_come_out_whole():
     assert len(largest & found) > 0.9 * len(largest | found)
     twos = [frozenset(members) for members in truth if len(members) == 2]
     assert len(partition(result).intersection(twos)) > 0.85 * len(twos)
+
+
+def test_a_pandas_index_stays_on_the_result():
+    frame = JOB.left.drop("id").head(40).to_pandas().iloc[::-2]
+    assert matchwell.dedupe(frame).clusters.index.equals(frame.index)

@@ -102,3 +102,11 @@ def test_damaged_and_newer_models_are_refused(tmp_path):
     arrays.write_bytes(packed[:-1])
     with pytest.raises(InputError, match="damaged"):
         matchwell.Model.load(tmp_path)
+
+
+def test_a_model_remembers_the_id_columns():
+    left, right = text_table(LEFT).rename({"id": "sku"}), text_table(RIGHT).rename({"id": "item"})
+    fitted = matchwell.link(left, right, id="sku=item")
+    assert linked(matchwell.link(left, right, model=fitted.model)) == linked(fitted)
+    with pytest.raises(InputError, match="LEFT=RIGHT"):
+        matchwell.link(left, right, id="sku")

@@ -77,6 +77,7 @@ def test_tokens_are_counted_once_a_record():
         ("Lee, Ann", "ann lee", comparing.REARRANGED),
         ("KDL-52XBR6", "kdl52xbr6", comparing.REARRANGED),
         ("Jonathan", "Jonahtan", comparing.ONE_EDIT),
+        ("Catherine Ng", "Kathryn Ng", comparing.ALIKE + 1),
         ("J", "Jonathan", comparing.CONTAINED),
         ("IBM", "International Business Machines", comparing.CONTAINED),
         ("Jonathan", None, comparing.MISSING),

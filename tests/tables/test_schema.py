@@ -43,3 +43,13 @@ def test_columns_can_be_chosen_paired_and_ignored():
     assert (("city",), ("city",)) not in fields(PEOPLE, right, ignore=["city"])
     with pytest.raises(InputError, match="no column 'town'"):
         fields(PEOPLE, right, ignore=["town"])
+
+
+def test_a_chosen_column_is_not_forced_on_an_unlike_one():
+    right = PEOPLE.select("dob", last="surname")
+    assert fields(PEOPLE, right, columns=["surname=last,city"]) == {(("surname",), ("last",))}
+
+
+def test_references_and_earlier_results_are_left_out_of_one_table():
+    table = PEOPLE.select("surname", cluster="city", CustomerNo=pl.int_range(pl.len()).hash())
+    assert fields(table) == {(("surname",), ("surname",))}

@@ -36,7 +36,8 @@ _MATCHERS: dict[str, Callable[[Prior], Matcher]] = {"boosted": lambda prior: Boo
 def column_names(names: Names) -> list[str]:
     if isinstance(names, Mapping):
         return [f"{left}={right}" for left, right in names.items()]
-    return [names] if isinstance(names, str) else list(names or ())
+    listed = [names] if isinstance(names, str) else list(() if names is None else names)
+    return ["=".join(map(str, n)) if isinstance(n, tuple | list) else str(n) for n in listed]
 
 
 def _known(name: object, choices: Iterable[str], option: str) -> str:

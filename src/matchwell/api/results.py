@@ -61,6 +61,8 @@ class Result:
         lines = [f"Rows:       {', '.join(sizes)}", *describe_columns(self.model.schema)]
         if count := len(task.answers.matches):
             lines.append(f"Labels:     {count:,}, of which {task.answers.matches.sum():,} match")
+            if getattr(self.model.scorer, "correction", True) is None:
+                lines[-1] += "; they stand, but training needs close non-matches and matches"
         lines += describe_blockers(self.scored.blockers)
         lines.append(f"Candidates: {self.scored.candidate.sum():,}")
         return "\n".join([*lines, *self._outcome()])
@@ -136,7 +138,8 @@ class DedupeResult(Result):
     @cached_property
     def clusters(self) -> Any:
         """Every input row, in order, with its `cluster`, in the kind of table given."""
-        return self._as_given()
+        index = self.scored.task.ids[0].table.index
+        return self._as_given() if index is None else self._as_given().set_axis(index)
 
     @property
     def decided(self) -> Array:

@@ -155,13 +155,18 @@ def _score(
     **inputs: Any,
 ) -> scoring.Scored:
     limit = choose_cardinality(cardinality)
+    if inputs["pairs"] is not None and (blocker is not None or rule is not None):
+        raise InputError(
+            "Given pairs are decided exactly as given, so a blocker or rule would do nothing. "
+            "Leave one of them out, or add the rule's pairs (from block) to the file."
+        )
     if model is None:
         blockers, chosen = choose_blockers(blocker, rule, k, prior), choose_matcher(matcher, prior)
         task = read_task(
             sources, columns=column_names(columns), ignore=column_names(ignore), **inputs
         )
         return scoring.fit(task, blockers(task), chosen, threshold=threshold, cardinality=limit)
-    if columns or ignore or prior is not None or matcher != "boosted":
+    if column_names(columns) or column_names(ignore) or prior is not None or matcher != "boosted":
         raise InputError(
             "A saved model fixes the columns, the matcher and the prior. "
             "Leave those options out, or fit a new model."

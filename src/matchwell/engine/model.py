@@ -52,7 +52,9 @@ class Model:
         fields = (
             Field(tuple(f["left"]), tuple(f["right"]), f["kind"]) for f in state["schema"]["fields"]
         )
-        state["schema"] = Schema(tuple(fields), tuple(state["schema"]["ignored"]))
+        state["schema"] = Schema(
+            tuple(fields), *(tuple(state["schema"][part]) for part in ("ignored", "ids"))
+        )
         state["frequencies"] = Frequencies(**state["frequencies"])
         state["scorer"] = getattr(import_module(module), scorer).restore(state["scorer"]["state"])
         return cls(**state)

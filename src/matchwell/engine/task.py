@@ -18,6 +18,7 @@ from matchwell.tables.ids import Answers, Ids, identify, read_labels, read_pairs
 from matchwell.tables.reading import read_table
 from matchwell.tables.records import Records, prepare
 from matchwell.tables.schema import align
+from matchwell.tables.table import Table
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,22 @@ def _rows_to_part(records: Records, answers: Answers) -> Array:
     return rows[records.copies[record[rows]] > 1]
 
 
+def _identify(tables: list[Table], id: object, model: Model | None) -> list[Ids]:
+    if id is None:
+        saved = [*(model.schema.ids if model else ()), None, None]
+        return [identify(t, name and t.find(name)) for t, name in zip(tables, saved, strict=False)]
+    if not isinstance(id, str):
+        raise InputError(f'id is {id!r}. Give a column\'s name, or two as in "left=right".')
+    if len(tables) == 2 and "=" in id and not tables[0].find(id):
+        return list(map(identify, tables, id.split("=", 1)))
+    if len(lacking := [table for table in tables if not table.find(id)]) == len(tables) - 1 == 1:
+        raise InputError(
+            f"{lacking[0].name} has no column {id!r}, only {', '.join(lacking[0].cells.columns)}. "
+            "If the id columns have different names, give them as LEFT=RIGHT."
+        )
+    return [identify(table, id) for table in tables]
+
+
 def read_task(
     sources: Sequence[object],
     *,
@@ -81,9 +98,7 @@ def read_task(
     report("Reading")
     names = ["the table"] if len(sources) == 1 else ["the left table", "the right table"]
     tables = [read_table(source, name=name) for source, name in zip(sources, names, strict=True)]
-    is_pairing = id and "=" in id and len(tables) == 2 and not tables[0].find(id)
-    id_names = id.split("=", 1) if id and is_pairing else [id] * len(tables)
-    ids = [identify(table, name) for table, name in zip(tables, id_names, strict=True)]
+    ids = _identify(tables, id, model)
     sides = ids[0], ids[-1]
     answers = Answers.none()
     if labels is not None:

@@ -29,7 +29,7 @@ def infer_cardinality(left: Array, right: Array, scores: Array) -> Cardinality:
 
     def single(records: Array) -> bool:
         partners = np.bincount(records[scores > 0.75])
-        return bool((partners > 1).sum() <= _SEVERAL * (partners > 0).sum())
+        return bool((partners > 1).sum() <= 3 + _SEVERAL * (partners > 0).sum())
 
     if single(left):
         return "1:1" if single(right) else "n:1"

@@ -52,6 +52,6 @@ def field_traits(job: Job) -> Traits:
     nats, most = mean(job.idf[tokens.value_term]), np.log(job.frequencies.total + 2)
     words = mean(np.diff(tokens.token_start))
     with_digits = np.append(0, (tokens.token_class != WORD).cumsum())[tokens.token_start]
-    names = (mean(np.diff(with_digits) > 0) < 0.2) & (words <= 4) & (nats >= min(4.3, 0.7 * most))
+    names = (mean(np.diff(with_digits) > 0) < 0.2) & (words <= 4) & (nats >= min(4.3, 0.47 * most))
     traits = [job.field_weights, _own_share(records), nats / most, np.log1p(words) / 4]
     return Traits(*np.array([*traits, mean(job.quantiles >= 0), names], np.float32))

@@ -12,6 +12,9 @@ from matchwell.tables.tokens import WORD, Tokens
 SEARCHED_TOKENS = 32
 """Tokens of a value that are searched for a near spelling; long texts get exact overlap only."""
 
+# Soundex's classes for a to z, with m apart from n. Vowels, h, w and y have none.
+_SOUNDS = np.array([int(digit) for digit in "01230120022475012623010202"])
+
 
 @intrinsic
 def count_bits(context: object, bits: types.Type) -> object:
@@ -66,6 +69,28 @@ def _shortens(chars: Array, short: int, short_size: int, full: int, full_size: i
 
 
 @kernel
+def _next_sound(chars: Array, at: int, stop: int, last: int) -> tuple[int, int]:
+    """The next consonant sound that differs from the `last` (0 at the end), and where it ends."""
+    while at < stop:
+        sound = _SOUNDS[chars[at] - 97] if 97 <= chars[at] <= 122 else np.int64(chars[at])
+        at += 1
+        if sound and sound != last:
+            return at, sound
+    return at, 0
+
+
+@kernel
+def _sound_alike(chars: Array, a: int, a_size: int, b: int, b_size: int) -> bool:
+    """Whether two words have the same three or more consonant sounds, as Catherine and Kathryn."""
+    a_stop, b_stop, ours, theirs, sounds = a + a_size, b + b_size, a - a, b - b, -1
+    while ours == theirs and (ours or sounds < 0):
+        a, ours = _next_sound(chars, a, a_stop, ours)
+        b, theirs = _next_sound(chars, b, b_stop, theirs)
+        sounds += 1
+    return ours == theirs and sounds >= 3
+
+
+@kernel
 def nearest_spelling(
     tokens: Tokens, value: int, token: int, other: int, own_marks: Array, table: Array
 ) -> float:
@@ -98,6 +123,9 @@ def nearest_spelling(
                 if not is_word:
                     return -1.0
                 best = max(best, 1.0 - 0.8 * edits / longest)
+        could_rhyme = is_word and best < 0.6 and abs(size - rival_size) <= 2 and 3 < longest < 14
+        if could_rhyme and _sound_alike(chars, at, size, rival_at, rival_size):
+            best = 0.6
         if is_word and chars[at] == chars[rival_at]:
             if size < rival_size:
                 best = max(best, _shortens(chars, at, size, rival_at, rival_size))

@@ -85,10 +85,13 @@ def pair_columns(table: Table) -> tuple[str, str] | None:
 
 def read_pairs(table: Table, left: Ids, right: Ids) -> tuple[Array, Array]:
     """The left and right row of each line of a `left_id, right_id` table."""
-    names = pair_columns(table) or (table.column("left_id"), table.column("right_id"))
-    return left.rows(table.cells[names[0]], table.name), right.rows(
-        table.cells[names[1]], table.name
-    )
+    if (names := pair_columns(table)) is None:
+        raise InputError(
+            f"{table.name} has no columns left_id and right_id; it has "
+            f"{', '.join(table.cells.columns)}. Rename the two that hold the ids."
+        )
+    first, second = (table.cells[name] for name in names)
+    return left.rows(first, table.name), right.rows(second, table.name)
 
 
 def read_answers(table: Table, column: str) -> pl.Series:

@@ -3,6 +3,7 @@
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -34,7 +35,11 @@ def read_table(source: object, *, name: str = "table", sheet: str | None = None)
     original, kind = _from_frame(source, name)
     if not original.width:
         raise InputError(f"{name} has no columns. Pass a table with at least one.")
-    return Table(name, spell_frame(original), original, kind)
+    frame: Any = source
+    keeps_index = kind == "pandas" and original.width == frame.shape[1]
+    return Table(
+        name, spell_frame(original), original, kind, index=frame.index if keeps_index else None
+    )
 
 
 def _from_frame(source: object, name: str) -> tuple[pl.DataFrame, Kind]:

@@ -1,22 +1,19 @@
 """Decide which columns are compared with which, from their names and their contents."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import product
 
-import numpy as np
 import polars as pl
 
 from matchwell.errors import InputError
+from matchwell.tables.profile import Profile, name_words
 from matchwell.tables.table import Table
-from matchwell.tables.values import Kind, detect_kind, plain_text, plain_values
+from matchwell.tables.values import Kind, plain_text
 
 MOST_FIELDS = 30
 """Fields are bits of one integer in the kernels; further columns share the last field."""
 
-_SAMPLE_VALUES = 1500
 _LEAST_AFFINITY = 0.3
 
 
@@ -40,95 +37,38 @@ class Schema:
     fields: tuple[Field, ...]
     ignored: tuple[str, ...] = ()
     """Each column left out, with the reason."""
-
-
-@dataclass(frozen=True)
-class _Profile:
-    name: str
-    cells: pl.Series
-
-    @cached_property
-    def counted(self) -> pl.DataFrame:
-        """Some distinct filled cells with their counts. A hash picks the same in both tables."""
-        counts = self.cells.drop_nulls().rename("cell").value_counts()
-        order = [pl.col("cell").str.to_lowercase().hash(), "cell"]
-        counts = counts.bottom_k(_SAMPLE_VALUES, by=order).sort(order)
-        return counts.filter(plain_text(counts["cell"]).is_not_null())
-
-    @property
-    def sample(self) -> pl.Series:
-        return self.counted["cell"]
-
-    @cached_property
-    def kind(self) -> Kind:
-        return detect_kind(self.sample, self.counted["count"])
-
-    @cached_property
-    def plain(self) -> pl.Series:
-        return plain_values(self.sample, self.kind)["text"].drop_nulls()
-
-    @cached_property
-    def words(self) -> dict[str, float]:
-        return _shares(self.plain.str.split(" ").list.head(30).explode())
-
-    @cached_property
-    def shapes(self) -> dict[str, float]:
-        shape = self.plain.str.replace_all(r"[^\d .]+", "a").str.replace_all(r"\d", "9")
-        size = (self.plain.str.len_chars() + 1).log(2).round().cast(pl.String)
-        return _shares(shape.str.slice(0, 5) + size)
-
-    @property
-    def is_constant(self) -> bool:
-        return len(self.sample) == 1 and self.counted["count"][0] >= 20
-
-    @property
-    def is_counter(self) -> bool:
-        """Whether the cells number the rows, as 1, 2, 3 or C-001, C-002 do."""
-        if len(self.cells) < 5 or self.cells.has_nulls() or self.kind == "date":
-            return False
-        if self.sample.str.replace(r"\d{1,15}$", "").n_unique() > 1:
-            return False
-        numbers = self.cells.str.extract(r"(\d{1,15})$").cast(pl.Int64, strict=False).to_numpy()
-        numbers = np.unique(numbers[~np.isnan(numbers)])
-        if len(numbers) < len(self.cells):
-            return False
-        return bool(numbers[-1] - numbers[0] < 1.1 * len(numbers))
-
-
-def _shares(items: pl.Series) -> dict[str, float]:
-    return dict(items.drop_nulls().rename("item").value_counts(normalize=True).sort("item").rows())
+    ids: tuple[str | None, ...] = ()
 
 
 def _overlap(first: Mapping[str, float], second: Mapping[str, float]) -> float:
     return sum((share * second.get(item, 0.0)) ** 0.5 for item, share in first.items())
 
 
-def _covered(part: _Profile, whole: _Profile) -> float:
+def _covered(part: Profile, whole: Profile) -> float:
     """The share of `part`'s words that `whole` has too."""
     return sum(share for word, share in part.words.items() if word in whole.words)
 
 
-def _name_words(name: str) -> list[str]:
-    return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
-
-
 def _name_likeness(first: str, second: str) -> float:
-    ours, theirs = _name_words(first), _name_words(second)
+    ours, theirs = name_words(first), name_words(second)
     if "".join(ours) == "".join(theirs):
         return 1.0
     stems = [{word[:4] for word in words} for words in (ours, theirs)]
     return 0.6 * len(stems[0] & stems[1]) / len(stems[0] | stems[1])
 
 
-def _affinity(left: _Profile, right: _Profile) -> float:
+def _affinity(left: Profile, right: Profile) -> float:
     shared, shaped = _overlap(left.words, right.words), _overlap(left.shapes, right.shapes)
     # Any two numeric columns share their small numbers, so that says less than shared words do.
     content = shared * (0.6 + 0.4 * shaped) * (0.8 if left.kind == "number" else 1.0)
     typed = 0.25 * shaped * (left.kind == right.kind != "text") + 0.05 * shaped
+    if left.kind == right.kind == "number":
+        # Two shops' prices may share no value, but they cover the same range.
+        typed += 0.2 * (_overlap(left.magnitudes, right.magnitudes) > 0.9) * (shaped > 0.6)
     return content + typed + 0.5 * _name_likeness(left.name, right.name)
 
 
-def _common_kind(left: _Profile, right: _Profile) -> Kind:
+def _common_kind(left: Profile, right: Profile) -> Kind:
     kinds = {left.kind, right.kind}
     if len(kinds) == 1:
         return left.kind
@@ -139,12 +79,11 @@ def _common_kind(left: _Profile, right: _Profile) -> Kind:
 
 def common_kind(left: pl.Series, right: pl.Series) -> Kind:
     """The kind as which two columns are compared."""
-    return _common_kind(_Profile(left.name, left), _Profile(right.name, right))
+    return _common_kind(Profile(left.name, left), Profile(right.name, right))
 
 
-def _pair_up(left: Sequence[_Profile], right: Sequence[_Profile]) -> list[Field]:
-    if len(left) == len(right) == 1:
-        return [Field((left[0].name,), (right[0].name,), _common_kind(left[0], right[0]))]
+def _pair_up(left: Sequence[Profile], right: Sequence[Profile], *, must: bool) -> list[Field]:
+    """With `must`, the likest two columns are paired however little they have in common."""
     offers = list(product(left, right))
     if len(offers) > MOST_FIELDS**2:
         named = [pair for pair in offers if _name_likeness(pair[0].name, pair[1].name) == 1]
@@ -156,12 +95,12 @@ def _pair_up(left: Sequence[_Profile], right: Sequence[_Profile]) -> list[Field]
     partner: dict[str, Field] = {}
     for affinity, (ours, theirs) in ranked:
         free = ours.name not in partner and all(f.right != (theirs.name,) for f in partner.values())
-        if free and (affinity >= _LEAST_AFFINITY or not partner):
+        if free and (affinity >= _LEAST_AFFINITY or (must and not partner)):
             partner[ours.name] = Field((ours.name,), (theirs.name,), _common_kind(ours, theirs))
     return [partner[column.name] for column in left if column.name in partner]
 
 
-def _repeats(extra: _Profile, other: _Profile) -> bool:
+def _repeats(extra: Profile, other: Profile) -> bool:
     """Whether `other` mostly holds the words of `extra` in the same row already."""
     rows = pl.DataFrame({"extra": extra.cells, "other": other.cells}).drop_nulls()
     rows = rows.sort(rows.hash_rows()).head(200)
@@ -170,7 +109,7 @@ def _repeats(extra: _Profile, other: _Profile) -> bool:
 
 
 def _place_extras(
-    fields: list[Field], own: dict[str, _Profile], other: dict[str, _Profile], side: str
+    fields: list[Field], own: dict[str, Profile], other: dict[str, Profile], side: str
 ) -> list[Field]:
     """Use unpaired columns whose words the other table has, as with a name split in two."""
     facing = "right" if side == "left" else "left"
@@ -203,7 +142,7 @@ def _place_extras(
     return fields
 
 
-def _length(column: _Profile) -> float:
+def _length(column: Profile) -> float:
     return float(column.plain.str.len_chars().to_numpy().mean()) if len(column.plain) else 0.0
 
 
@@ -248,7 +187,7 @@ def align(
         for names, found in zip(skipped, _named(tables, name), strict=True):
             names.add(found)
     sides = [
-        {cells.name: _Profile(cells.name, cells) for cells in table.cells if cells.name not in skip}
+        {cells.name: Profile(cells.name, cells) for cells in table.cells if cells.name not in skip}
         for table, skip in zip(tables, skipped, strict=True)
     ]
     for table, side_columns in zip(tables, sides, strict=True):
@@ -265,13 +204,12 @@ def align(
             {name: c for name, c in side.items() if len(c.sample) and not c.is_counter}
             for side in sides
         ]
-        # Agreeing on a column that never varies says nothing, but would make any pair look closer.
-        varied = [{name: c for name, c in side.items() if not c.is_constant} for side in usable]
+        varied = [{n: c for n, c in side.items() if not _idle(c, len(tables))} for side in usable]
         usable = varied if all(varied) else usable
     if len(tables) == 1:
         fields += [Field((name,), (name,), column.kind) for name, column in usable[0].items()]
     elif all(usable):
-        fields += _pair_up(list(usable[0].values()), list(usable[1].values()))
+        fields += _pair_up(list(usable[0].values()), list(usable[1].values()), must=not fields)
     if len(tables) == 2 and fields:
         for own, side in enumerate(("left", "right")):
             known = [
@@ -283,30 +221,42 @@ def align(
         where = f"{('left', 'right')[own]}, " if len(tables) == 2 else ""
         for name, column in side_columns.items():
             if not _is_placed(fields, own, name):
-                ignored.append(f"{name} ({where}{_reason(column, usable[own], bool(columns))})")
-    return Schema(_narrowed(fields), tuple(ignored))
+                reason = _reason(column, usable[own], bool(columns), len(tables))
+                ignored.append(f"{name} ({where}{reason})")
+    return Schema(_narrowed(fields), tuple(ignored), tuple(ids))
 
 
 def _is_placed(fields: Sequence[Field], side: int, name: str) -> bool:
     return any(name in (field.left, field.right)[side] for field in fields)
 
 
-def _reason(column: _Profile, usable: Mapping[str, _Profile], chosen: bool) -> str:
+def _idle(column: Profile, table_count: int) -> str | None:
+    """Why a filled column would only mislead, by making every pair look closer or further."""
+    if column.is_constant:
+        return "it never varies"
+    if table_count == 1 and column.is_key:
+        return "every row has its own"
+    if table_count == 1 and column.name.casefold() in ("cluster", "cluster_input"):
+        return "an earlier result"
+    return None
+
+
+def _reason(column: Profile, usable: Mapping[str, Profile], chosen: bool, table_count: int) -> str:
     if column.name in usable:
         return "nothing like it in the other table"
     if chosen:
         return "not chosen"
-    if column.is_constant:
-        return "it never varies"
-    return "it numbers the rows" if len(column.sample) else "empty"
+    if not len(column.sample):
+        return "empty"
+    return _idle(column, table_count) or "it numbers the rows"
 
 
 def _chosen(
-    tables: Sequence[Table], sides: Sequence[dict[str, _Profile]], columns: Sequence[str]
-) -> tuple[list[Field], list[dict[str, _Profile]]]:
+    tables: Sequence[Table], sides: Sequence[dict[str, Profile]], columns: Sequence[str]
+) -> tuple[list[Field], list[dict[str, Profile]]]:
     """The fields that the user spelled out, and the named columns that still need a partner."""
 
-    def profile(side: int, name: str) -> _Profile:
+    def profile(side: int, name: str) -> Profile:
         found = tables[side].column(name)
         if found not in sides[side]:
             raise InputError(
@@ -316,7 +266,7 @@ def _chosen(
         return sides[side][found]
 
     fields = []
-    loose: list[dict[str, _Profile]] = [{} for _ in tables]
+    loose: list[dict[str, Profile]] = [{} for _ in tables]
     for entry in columns:
         is_pairing = "=" in entry and not any(table.find(entry) for table in tables)
         if is_pairing and len(tables) == 1:
@@ -336,5 +286,5 @@ def _chosen(
         own = 0 if loose[0] else 1
         free = [c for n, c in sides[1 - own].items() if not _is_placed(fields, 1 - own, n)]
         offered = [list(loose[own].values()), free]
-        fields += _pair_up(offered[own], offered[1 - own]) if free else []
+        fields += _pair_up(offered[own], offered[1 - own], must=not fields)
     return fields, loose

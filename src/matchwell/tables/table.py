@@ -23,6 +23,7 @@ class Table:
     original: pl.DataFrame  # The same rows and names, in the types they came in.
     kind: Kind = "polars"
     path: Path | None = None
+    index: Any = None  # A pandas table's index, unless it became a column.
 
     def column(self, wanted: str) -> str:
         """Return the column meant by `wanted`: exactly, else ignoring case and spacing."""

@@ -128,9 +128,10 @@ def _days(dates: pl.Series) -> pl.Series:
 
 
 def _phones(cells: pl.Series) -> pl.Series:
-    digits = pl.col("cell").str.replace(r"\(0\)|\s*(?i:x|ext\.?)\s*\d+$", "")
+    cell = pl.col("cell").str.strip_chars(" '\"`\u00a0")  # Spreadsheets quote numbers to keep them.
+    digits = cell.str.replace(r"\(0\)|\s*(?i:x|ext\.?)\s*\d+$", "")
     digits = digits.str.replace_all(r"\D", "").str.strip_chars_start("0")
-    dialled = pl.col("cell").str.contains(r"^\+?[\d\s()./-]+((?i:x|ext\.?)\s*\d+)?$")
+    dialled = cell.str.contains(r"^\+?[\d\s()./-]+((?i:x|ext\.?)\s*\d+)?$")
     return cells.to_frame("cell").select(pl.when(dialled).then(digits)).to_series()
 
 

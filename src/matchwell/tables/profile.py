@@ -1,0 +1,86 @@
+"""What a column holds, from a sample of its distinct cells."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from matchwell.tables.values import Kind, detect_kind, plain_text, plain_values
+
+_SAMPLE_VALUES = 1500
+_KEY_WORDS = frozenset(("id", "key", "no", "nr", "ref", "uuid", "guid"))
+
+
+def name_words(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    cells: pl.Series
+
+    @cached_property
+    def counted(self) -> pl.DataFrame:
+        """Some distinct filled cells with their counts. A hash picks the same in both tables."""
+        counts = self.cells.drop_nulls().rename("cell").value_counts()
+        order = [pl.col("cell").str.to_lowercase().hash(), "cell"]
+        counts = counts.bottom_k(_SAMPLE_VALUES, by=order).sort(order)
+        return counts.filter(plain_text(counts["cell"]).is_not_null())
+
+    @property
+    def sample(self) -> pl.Series:
+        return self.counted["cell"]
+
+    @cached_property
+    def kind(self) -> Kind:
+        return detect_kind(self.sample, self.counted["count"])
+
+    @cached_property
+    def plain(self) -> pl.Series:
+        return plain_values(self.sample, self.kind)["text"].drop_nulls()
+
+    @cached_property
+    def words(self) -> dict[str, float]:
+        return _shares(self.plain.str.split(" ").list.head(30).explode())
+
+    @cached_property
+    def shapes(self) -> dict[str, float]:
+        shape = self.plain.str.replace_all(r"[^\d .]+", "a").str.replace_all(r"\d", "9")
+        size = (self.plain.str.len_chars() + 1).log(2).round().cast(pl.String)
+        return _shares(shape.str.slice(0, 5) + size)
+
+    @cached_property
+    def magnitudes(self) -> dict[str, float]:
+        numbers = self.plain.cast(pl.Float64, strict=False)
+        return _shares((numbers.abs() + 1).log(3).floor().cast(pl.String))
+
+    @property
+    def is_key(self) -> bool:
+        """Whether the column is named as a reference and holds a different code in every row."""
+        named = _KEY_WORDS.intersection(name_words(self.name)[-1:])
+        coded = named and self.cells.str.contains(r"^\S*\d\S*$").all(ignore_nulls=False)
+        return bool(coded) and self.cells.n_unique() == len(self.cells) > 3
+
+    @property
+    def is_constant(self) -> bool:
+        return len(self.sample) == 1 and self.counted["count"][0] >= 20
+
+    @property
+    def is_counter(self) -> bool:
+        """Whether the cells number the rows, as 1, 2, 3 or C-001, C-002 do."""
+        if len(self.cells) < 5 or self.cells.has_nulls() or self.kind == "date":
+            return False
+        if self.sample.str.replace(r"\d{1,15}$", "").n_unique() > 1:
+            return False
+        numbers = self.cells.str.extract(r"(\d{1,15})$").cast(pl.Int64, strict=False).to_numpy()
+        numbers = np.unique(numbers[~np.isnan(numbers)])
+        if len(numbers) < len(self.cells):
+            return False
+        return bool(numbers[-1] - numbers[0] < 1.1 * len(numbers))
+
+
+def _shares(items: pl.Series) -> dict[str, float]:
+    return dict(items.drop_nulls().rename("item").value_counts(normalize=True).sort("item").rows())
