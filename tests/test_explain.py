@@ -122,6 +122,12 @@ def test_says_what_decided_a_link_and_what_the_model_thinks(options, ids, match,
     assert found.score == pytest.approx(expit(log_odds), abs=1e-5)
 
 
+def test_under_a_rule_the_advice_is_not_to_raise_k():
+    reason = link(blocker=None, rule="city").explain("a2", "b3").reason
+
+    assert reason.endswith("Add a --rule that keeps it, or add --blocker topk.")
+
+
 def test_the_copy_of_a_row_loses_to_that_row():
     result = link(pl.concat([LEFT, table(("a5", "Quill", "Perth", "printer"))]))
 

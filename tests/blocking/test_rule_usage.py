@@ -81,6 +81,20 @@ def test_a_column_that_cannot_serve_is_named(rule, says):
         matchwell.block(LEFT, RIGHT.drop("price"), rule=rule, ignore="price")
 
 
+def test_one_name_that_is_a_number_does_not_make_a_column_numeric():
+    table = pl.DataFrame({"name": ["21", *(f"cafe {letter}" for letter in "abcdefghijkl")]})
+
+    with pytest.raises(InputError, match=r"almost no numbers or dates.*'cafe a'"):
+        matchwell.block(table, rule="difference(name) <= 2")
+
+
+def test_a_rules_pairs_lead_back_to_rows():
+    job = read_task([LEFT, RIGHT.reverse()]).job
+    pairs = Same("born").block(job)
+
+    assert job.records.a_row[[pairs.left, pairs.right]].tolist() == [[0], [2]]
+
+
 def test_soundex_gives_the_textbook_codes():
     codes = {"robert": "r163", "rupert": "r163", "rubin": "r150", "ashcraft": "a261"}
     codes |= {"tymczak": "t522", "pfister": "p236", "honeyman": "h555", "lee": "l000", "李": "李"}

@@ -10,6 +10,7 @@ import pytest
 import matchwell
 from benchmarks.generators import generated_job
 from matchwell.api.debugging import debug
+from matchwell.api.verifying import start_verifying
 from matchwell.assisting.debugger.verifier import ROUND, Verifier
 from matchwell.errors import InputError
 from matchwell.similarity.pairs import Pairs
@@ -80,6 +81,45 @@ def test_proposals_do_what_they_say(shops, result):
 
         assert (proposal.recovered, proposal.added) == (is_match(added).sum(), len(added))
         assert proposal.recovered == proposal.lost == 45
+
+
+def test_proposals_for_a_pairs_file_say_how_to_act_on_them(result):
+    assert "add its pairs to yours" in result.summary
+
+
+@pytest.mark.parametrize(
+    "own", [{"k": 1}, {"rule": "city"}, {"rule": "city", "blocker": "topk", "k": 1}]
+)
+def test_a_proposals_options_give_the_union_that_it_counts(shops, own):
+    table = pl.concat(
+        shops[0]
+        .head(40)
+        .with_columns(id=pl.col("id") + copy, city=pl.lit(copy), street=pl.col("street") + copy)
+        for copy in "uvwxyz"
+    )
+    proposals = debug(table, **own).proposals
+
+    assert len(proposals) == 2
+    for proposal in proposals:
+        words, given = shlex.split(proposal.options), {"--blocker": [], "--rule": [], "--k": []}
+        for option, value in zip(words[::2], words[1::2], strict=True):
+            given[option].append(value)
+        k = int(*given["--k"]) or None
+        union = matchwell.block(table, blocker=given["--blocker"], rule=given["--rule"], k=k)
+
+        assert len(union) == len(matchwell.block(table, **own)) + proposal.added
+        assert len(union) == len(matchwell.block(table, blocker=proposal.blockers))
+
+
+@pytest.mark.parametrize(
+    ("rule", "cause"), [("id OR prefix(name, 3)", "name"), ("id", "the rule fails")]
+)
+def test_only_a_column_that_the_rule_reads_is_blamed(shops, rule, cause, tmp_path):
+    tables = shops[0], shops[1].with_columns(name="x" + pl.col("name"))
+    session = start_verifying(*tables, rule=rule, labels=tmp_path / "labels.csv")
+
+    assert debug(*tables, rule=rule).suspects["cause"].str.starts_with(cause).all()
+    assert session.cause(session.next()).startswith(cause)
 
 
 def test_a_rule_and_magellans_file_give_the_same_suspects(shops, result):
@@ -204,6 +244,9 @@ def no_pairs():
         (["17", "230"], ["17"], 1),
         (["acme corp", None], ["zuzu", None], 0),
         (["acme corp"], None, 0),
+        (["acme corp"], [], 0),
+        ([None, None], None, 0),
+        (["acme corp"], [None], 0),
     ],
 )
 def test_tiny_tables(left, right, suspects):

@@ -11,6 +11,8 @@ import matchwell
 from matchwell.api.labelling import start_labelling
 from matchwell.api.reviewing import Review
 from matchwell.api.verifying import start_verifying
+from matchwell.engine.task import read_task
+from matchwell.tables.label_file import LabelFile
 
 EXAMPLE = Path(matchwell.__file__).parent / "example"
 TABLES, GOLD = (EXAMPLE / "left.csv", EXAMPLE / "right.csv"), EXAMPLE / "matches.csv"
@@ -21,15 +23,37 @@ def label(*options, typed=""):
     return subprocess.run(command, input=typed, capture_output=True, text=True)
 
 
-def test_the_terminal_takes_answers_and_undo_and_ignores_other_keys(tmp_path):
+def test_the_terminal_takes_answers_and_undo(tmp_path):
     labels = tmp_path / "labels.csv"
 
-    run = label("--labels", labels, "--terminal", typed="y\nwhat\n\nY\nz\nno\nu\nq\ny\n")
+    run = label("--labels", labels, "--terminal", typed="y\nY\nz\nno\nu\nq\ny\n")
 
     shown = re.findall(r"(\w+) in left.csv +(\w+) in right.csv", run.stderr)
     assert (run.returncode, run.stdout, shown[3]) == (0, "", shown[1])
     expected = [(*shown[0], "1"), (*shown[1], "0"), (*shown[4], "unsure")]
     assert pl.read_csv(labels, infer_schema=False).rows() == expected
+
+
+def test_an_unknown_line_from_a_pipe_stops_before_answers_can_shift(tmp_path):
+    labels = tmp_path / "labels.csv"
+
+    run = label("--labels", labels, "--terminal", typed="1\n0\nYes\nmatch\ny\n")
+
+    assert (run.returncode, pl.read_csv(labels)["label"].to_list()) == (2, [1, 0, 1])
+    assert "'match' is not an answer" in run.stderr
+
+
+@pytest.mark.parametrize(("mark", "separator", "end"), [("\ufeff", ";", "\r\n"), ("", ",", "\n")])
+def test_an_answers_file_keeps_the_form_that_it_was_saved_in(tmp_path, mark, separator, end):
+    ids = read_task([pl.DataFrame({"id": ["a", "b", "é"], "name": ["x", "y", "z"]})]).ids
+    saved = f"{mark}left_id,right_id,label,note{end}a,b,0,sure{end}".replace(",", separator)
+    (path := tmp_path / "labels.csv").write_bytes(saved.encode())
+    file = LabelFile(path, *ids)
+
+    file.append(0, 2, True)
+    assert path.read_bytes().decode() == saved + f"a,é,1,{end}".replace(",", separator)
+    file.pop()
+    assert path.read_bytes().decode() == saved
 
 
 def test_the_oracle_spends_its_budget_on_the_golds_answers(tmp_path):

@@ -36,6 +36,10 @@ if TYPE_CHECKING:
     from matchwell.assisting.debugger.verifier import Verifier
 
 _CAUSES_IN_SUMMARY = 6
+_HOW_TO_ADD = (
+    "Run matchwell block with one of these and add its pairs to yours, "
+    "or add the rule in the tool that made them."
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -81,7 +85,7 @@ class DebugResult:
 
     @cached_property
     def verifier(self) -> "Verifier":
-        """The rounds behind `verify`, on pairs of records. It remembers its answers."""
+        """What `verify` remembers. Its pairs are record numbers; `verify` shows rows and ids."""
         from matchwell.assisting.debugger.verifier import Verifier
 
         with running(threads=self.threads):
@@ -132,8 +136,11 @@ class DebugResult:
             f"{count:,} {cause}" + ("" if example == cause else f" ({example})")
             for cause, count, example in self._causes.head(_CAUSES_IN_SUMMARY).rows()
         ]
-        for title, entries in (("Why:", causes), ("Add:", self.proposals)):
-            lines += [f"{'' if at else title:<12}{entry}" for at, entry in enumerate(entries)]
+        title, remedies = "Use:", [str(proposal) for proposal in self.proposals]
+        if task.asked is not None and remedies:
+            title, remedies = "Add:", [*remedies, _HOW_TO_ADD]
+        for heading, entries in (("Why:", causes), (title, remedies)):
+            lines += [f"{'' if at else heading:<12}{entry}" for at, entry in enumerate(entries)]
         return "\n".join(lines)
 
     def __repr__(self) -> str:
@@ -173,7 +180,7 @@ def debug(
             "Say which blocker to debug, in one way: give the pairs that it kept (--pairs), "
             "or else the blocker itself (--rule, --blocker or --k)."
         )
-    blockers, chosen_prior = choose_blockers(blocker, rule, k), choose_prior(prior)
+    make_blockers, chosen_prior = choose_blockers(blocker, rule, k, prior), choose_prior(prior)
     with running(threads=threads):
         task = read_task(
             [left] if right is None else [left, right],
@@ -184,6 +191,9 @@ def debug(
             pairs=pairs,
             seed=seed,
         )
-        kept = find_candidates(task.job, blockers(task)) if pairs is None else kept_whole(task)
-        found = find_suspects(task, kept, prior=chosen_prior, measure=cast(Measure, measure))
+        blockers = make_blockers(task) if pairs is None else []
+        kept = find_candidates(task.job, blockers) if blockers else kept_whole(task)
+        found = find_suspects(
+            task, kept, blockers=blockers, prior=chosen_prior, measure=cast(Measure, measure)
+        )
     return DebugResult(found, top, threads)

@@ -17,9 +17,10 @@ from matchwell.api.options import (
     column_names,
 )
 from matchwell.assisting.choosing import implied
+from matchwell.assisting.debugger.suspects import find_suspects
 from matchwell.assisting.debugger.verifier import Verifier
 from matchwell.engine.scoring import find_candidates
-from matchwell.engine.task import Task, read_task
+from matchwell.engine.task import read_task
 from matchwell.errors import InputError
 from matchwell.runtime import running
 from matchwell.similarity.pairs import Pairs
@@ -84,12 +85,6 @@ class Verifying:
         return Counter(groups).most_common()
 
 
-def _kept(task: Task, blocker: Blockers, rule: Rules, k: int | None) -> Pairs:
-    if task.asked_pairs is not None:
-        return task.asked_pairs
-    return find_candidates(task.job, choose_blockers(blocker, rule, k)(task))
-
-
 def start_verifying(
     left: object,
     right: object = None,
@@ -119,4 +114,8 @@ def start_verifying(
         task = read_task(sources, id=id, columns=names[0], ignore=names[1], pairs=pairs, seed=seed)
         file = LabelFile(labels, *task.ids)
         task = replace(task, answers=answers_of(file.entries, right is None))
-        return Verifying(Verifier.of(task, _kept(task, blocker, rule, k), prior=chosen), file)
+        kept, blockers = task.asked_pairs, []
+        if kept is None:
+            blockers = choose_blockers(blocker, rule, k, prior)(task)
+            kept = find_candidates(task.job, blockers)
+        return Verifying(Verifier(find_suspects(task, kept, blockers=blockers, prior=chosen)), file)

@@ -13,6 +13,7 @@ from scipy.special import expit
 
 from matchwell.assisting.differences import Line, row_text, side_by_side
 from matchwell.assisting.what_if import Graph, WhatIf, as_log_odds, vary_each_field
+from matchwell.blocking.topk import TopK
 from matchwell.engine.scoring import Scored
 from matchwell.runtime import Array
 
@@ -165,7 +166,7 @@ class Explainer:
             would = f"As a candidate it would score {score:.2f}."
             if task.asked is not None:
                 return "not given", f"It is not among the pairs that you gave. {would}"
-            fix = " Raise --k, or add a --rule that keeps it." if likely else ""
+            fix = f" {self._remedy()}" if likely else ""
             return "blocking", f"Blocking dropped this pair. {would}{fix}"
         if match or not likely:
             return "score", f"Its score, {standing}."
@@ -178,6 +179,11 @@ class Explainer:
             f"Its score, {standing}, but under the cardinality {self.scored.model.cardinality} "
             f"it lost: {self._winners(left, right)}."
         )
+
+    def _remedy(self) -> str:
+        if any(isinstance(blocker, TopK) for blocker in self.scored.blockers):
+            return "Raise --k, or add a --rule that keeps it beside --blocker topk."
+        return "Add a --rule that keeps it, or add --blocker topk."
 
     def _was_given(self, left: int, right: int) -> bool:
         """Given pairs are rows, so a copy of one that was given need not have been."""

@@ -11,7 +11,13 @@ from matchwell.api.explaining import inert, pair_table
 from matchwell.api.reviewing import Action, Review, View
 from matchwell.errors import InputError
 
-_KEYS: dict[str, Action] = {"y": "yes", "n": "no", "u": "unsure", "z": "undo", "\x7f": "undo"}
+_SPELLINGS: dict[Action, tuple[str, ...]] = {
+    "yes": ("y", "1"),
+    "no": ("n", "0"),
+    "unsure": ("u",),
+    "undo": ("z", "\x7f"),
+}
+_ACTIONS = {key: action for action, keys in _SPELLINGS.items() for key in (action, *keys)}
 _HELP = "[b]y[/] yes   [b]n[/] no   [b]u[/] unsure   [b]z[/] undo   [b]q[/] quit"
 
 
@@ -22,8 +28,14 @@ def _next_action() -> Action | None:
         key = typed.lower().strip()
         if key in ("q", "quit"):
             return None
-        if action := _KEYS.get(key) or next((a for a in _KEYS.values() if a == key), None):
-            return action
+        if key in _ACTIONS:
+            return _ACTIONS[key]
+        # Skipping a line would put every later answer against the wrong pair.
+        if not sys.stdin.isatty():
+            raise InputError(
+                f"The line {typed[:40]!r} is not an answer; those before it are saved. "
+                "Give y, yes or 1; n, no or 0; u for unsure; z to undo; or q to quit."
+            )
 
 
 def _draw(console: Console, view: View, tables: list[str]) -> None:
@@ -56,4 +68,6 @@ def ask(review: Review) -> None:
             try:
                 review.act(view.ticket, action)
             except InputError as error:
+                if not sys.stdin.isatty():
+                    raise
                 console.print(inert(f"That was not saved. {error}", "bold red"))

@@ -1,6 +1,7 @@
 """The file of a person's answers, each of which is on disk before the next is asked."""
 
 import os
+from codecs import BOM_UTF8
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from matchwell.tables.formats import format_of
 from matchwell.tables.ids import Answers, Ids, pair_columns, read_answers, read_labels, read_pairs
 from matchwell.tables.reading import read_table
 from matchwell.tables.table import Table
-from matchwell.tables.writing import check_output, write_table
+from matchwell.tables.writing import check_output, replacing, write_table
 
 _SPELLING = {True: "1", False: "0", None: "unsure"}
 
@@ -45,6 +46,20 @@ class LabelFile:
         empty = pl.DataFrame(schema=dict.fromkeys(("left_id", "right_id", "label"), pl.String))
         return Table(self.path.name, empty, empty)
 
+    def _write(self, cells: pl.DataFrame) -> None:
+        """A spreadsheet opens a CSV properly only in the form in which it saved it."""
+        if format_of(self.path) != "csv" or not self.path.exists():
+            write_table(cells, self.path)
+            return
+        header = self.path.read_bytes().partition(b"\n")[0]
+        with replacing(self.path) as temporary, temporary.open("wb") as file:
+            cells.write_csv(
+                file,
+                separator=chr(max(b",;\t|", key=header.count)),
+                include_bom=header.startswith(BOM_UTF8),
+                line_terminator="\r\n" if b"\r" in header else "\n",
+            )
+
     def append(self, left_row: int, right_row: int, match: bool | None) -> None:
         self.extend([Entry(left_row, right_row, match)])
 
@@ -56,7 +71,7 @@ class LabelFile:
             for left, right, match in entries
         ]
         added = pl.DataFrame(lines, dict.fromkeys(names, pl.String), orient="row")
-        write_table(pl.concat([table.cells, added], how="diagonal"), self.path)
+        self._write(pl.concat([table.cells, added], how="diagonal"))
         self.entries.extend(entries)
 
     def pop(self) -> Entry | None:
@@ -66,7 +81,7 @@ class LabelFile:
         table, last = self._read(), self.entries[-1]
         left, right = read_pairs(table, *self._ids)
         lines = np.flatnonzero((left == last.left_row) & (right == last.right_row))[-1:]
-        write_table(table.cells.filter(~np.isin(np.arange(len(left)), lines)), self.path)
+        self._write(table.cells.filter(~np.isin(np.arange(len(left)), lines)))
         return self.entries.pop()
 
 

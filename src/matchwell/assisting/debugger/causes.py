@@ -1,13 +1,18 @@
 """Say why a blocker lost a pair, knowing only which pairs it kept.
 
 A blocker shows what it demands by what it never keeps. The field to blame is the one on which
-the fewest kept pairs agree as badly as the lost pair does.
+the fewest kept pairs agree as badly as the lost pair does. Where the blocker is
+known to be rules, only the fields that they read are suspected.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
 from matchwell.assisting.debugger.joins import Words
+from matchwell.blocking.protocol import Blocker
+from matchwell.blocking.rules import Rule
 from matchwell.engine.task import Task
 from matchwell.runtime import Array
 from matchwell.similarity.comparing import (
@@ -26,6 +31,7 @@ from matchwell.similarity.topk_join import similarities
 _KEPT_SAMPLE = 5000
 _SHOWN_CHARACTERS = 60
 _NOTHING_DIFFERS = "no compared column differs"
+_RULE_FAILS = "the rule fails, though no compared column in it differs"
 _WORDING = {
     ONE_EDIT: "spelled differently",
     TWO_EDITS: "spelled differently",
@@ -36,10 +42,16 @@ _WORDING = {
 
 
 class Causes:
-    def __init__(self, task: Task, kept: Pairs, words: Words) -> None:
+    def __init__(self, task: Task, kept: Pairs, words: Words, blockers: Sequence[Blocker]) -> None:
         self._task, self._records = task, task.job.records
         fields = self._records.schema.fields
-        self._sets = {at: words.within([at]) for at, f in enumerate(fields) if f.left and f.right}
+        suspected = {at for at, field in enumerate(fields) if field.left and field.right}
+        rules = [blocker for blocker in blockers if isinstance(blocker, Rule)]
+        only_rules = 0 < len(rules) == len(blockers)
+        if only_rules:
+            suspected &= {at for rule in rules for at in rule.reads(task.job)}
+        self._unexplained = _RULE_FAILS if only_rules else _NOTHING_DIFFERS
+        self._sets = {at: words.within([at]) for at in sorted(suspected)}
         self.row_of = self._records.a_row
         rows = self._kept_rows(kept)
         compared = self._compare(*rows)
@@ -98,7 +110,7 @@ class Causes:
             share = np.min(as_bad, axis=0) - self._task.job.field_weights[field] / 2
             is_worst = (share < tolerated) & (agreement[0] < 1)
             tolerated[is_worst], blamed[is_worst] = share[is_worst], field
-        nothing = pl.repeat(_NOTHING_DIFFERS, count, eager=True)
+        nothing = pl.repeat(self._unexplained, count, eager=True)
         found = pl.DataFrame({"cause": nothing, "group": nothing})
         for field in np.unique(blamed[blamed >= 0]):
             worded = self._word(int(field), left_rows, right_rows, compared)

@@ -1,17 +1,19 @@
 """Propose what to add to a blocker: the rule, and the k, that win back most of its lost matches."""
 
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations
-from shlex import quote
 
 import numpy as np
 
 from matchwell.assisting.debugger.configs import MOST_ATTRIBUTES
 from matchwell.assisting.debugger.suspects import LIKELY, Suspects
+from matchwell.blocking.protocol import Blocker
 from matchwell.blocking.rules import Edit, Jaccard, Key, Rule, Same, any_of
 from matchwell.blocking.topk import TopK
+from matchwell.engine.scoring import find_candidates
 from matchwell.runtime import Array, report
 from matchwell.similarity.job import Job
 from matchwell.similarity.pairs import Pairs
@@ -37,13 +39,24 @@ class Proposal:
     lost: int
     added: int
     """How many more candidates there would be."""
+    beside: tuple[Blocker, ...] = ()
+    """The user's own blockers, less any top-k that this one replaces."""
+
+    @property
+    def blockers(self) -> list[Blocker]:
+        """The whole union, to give as `blocker=`."""
+        return [*self.beside, self.blocker]
 
     @property
     def options(self) -> str:
-        """What to add to the command line."""
-        if isinstance(self.blocker, TopK):
-            return f"--blocker topk --k {self.blocker.k}"
-        return f"--rule {quote(str(self.blocker))}"
+        """The whole union, to give on the command line in place of the user's blocking options."""
+        words = []
+        for blocker in self.blockers:
+            if isinstance(blocker, TopK):
+                words += ["--blocker", "topk", *(["--k", str(blocker.k)] if blocker.k else [])]
+            elif isinstance(blocker, Rule):
+                words += ["--rule", str(blocker)]
+        return shlex.join(words)
 
     def __str__(self) -> str:
         share = self.recovered / self.lost
@@ -109,19 +122,24 @@ def propose(suspects: Suspects) -> list[Proposal]:
         return []
     copies = job.records.copies
 
-    def rows(pairs: Pairs, counted: Array | slice) -> int:
+    def rows(pairs: Pairs, counted: Array | slice = slice(None)) -> int:
         return int(copies[pairs.left[counted]] @ copies[pairs.right[counted]])
 
-    def tried(blocker: Rule | TopK) -> Proposal:
+    def tried(blocker: Rule | TopK, beside: tuple[Blocker, ...], kept: Pairs) -> Proposal:
         found = blocker.block(job)
         recovered = rows(lost, found.find(lost.left, lost.right) >= 0)
-        added = rows(found, suspects.kept.find(found.left, found.right) < 0)
-        return Proposal(blocker, recovered, rows(lost, slice(None)), added)
+        union = rows(kept) + rows(found, kept.find(found.left, found.right) < 0)
+        return Proposal(blocker, recovered, rows(lost), union - rows(suspects.kept), beside)
 
     report("Looking for a remedy")
+    own = tuple(suspects.blockers)
+    # There is only one --k, so a new one takes the place of the user's.
+    others, kept = tuple(each for each in own if not isinstance(each, TopK)), suspects.kept
+    if others != own:
+        kept = find_candidates(job, others) if others else Pairs.none()
     by_k = []
     for k in _KS:
-        by_k.append(tried(TopK(k=k)))
+        by_k.append(tried(TopK(k=k), others, kept))
         if by_k[-1].recovered >= _ENOUGH * by_k[-1].lost:
             break
     proposals = [max(by_k, key=lambda proposal: proposal.recovered)]
@@ -129,5 +147,6 @@ def propose(suspects: Suspects) -> list[Proposal]:
     budget = max(len(suspects.kept), _CANDIDATES_PER_RECORD * smaller)
     rule = _best_rule(job, lost[:: len(lost) // _SAMPLE + 1], budget)
     if rule is not None:
-        proposals.append(tried(rule))
-    return sorted((p for p in proposals if p.recovered), key=lambda p: (-p.recovered, p.added))
+        proposals.append(tried(rule, own, suspects.kept))
+    useful = (p for p in proposals if p.recovered and p.added > 0)
+    return sorted(useful, key=lambda p: (-p.recovered, p.added))

@@ -1,5 +1,6 @@
 """The dropped pairs that may be matches, and how likely each is."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,6 +9,7 @@ import numpy as np
 from matchwell.assisting.debugger.causes import Causes
 from matchwell.assisting.debugger.joins import LIST_LENGTH, Joined, join_configs
 from matchwell.assisting.debugger.ranking import Lists
+from matchwell.blocking.protocol import Blocker
 from matchwell.blocking.topk import TopK
 from matchwell.engine import scoring
 from matchwell.engine.task import Task
@@ -33,6 +35,8 @@ class Suspects:
     pairs: Pairs
     """In the usual order of `Pairs`; `ranked` gives the likeliest first."""
     scores: Array
+    blockers: Sequence[Blocker] = ()
+    """What kept the pairs, where that is known."""
 
     @cached_property
     def ranked(self) -> Array:
@@ -49,7 +53,7 @@ class Suspects:
 
     @cached_property
     def causes(self) -> Causes:
-        return Causes(self.task, self.kept, self.joined.words)
+        return Causes(self.task, self.kept, self.joined.words, self.blockers)
 
     def cause(self, left_record: int, right_record: int) -> str:
         """Why the blocker may have lost a pair, such as "brand missing on the right"."""
@@ -68,6 +72,7 @@ def find_suspects(
     task: Task,
     kept: Pairs,
     *,
+    blockers: Sequence[Blocker] = (),
     prior: Prior | None = None,
     k: int = LIST_LENGTH,
     measure: Measure = "jaccard",
@@ -78,4 +83,5 @@ def find_suspects(
     scored = scoring.fit(replace(task, asked=None), [TopK(), _Given(joined.pairs)], matcher)
     dropped = kept.find(scored.pairs.left, scored.pairs.right) < 0
     scores = scored.scores[dropped].clip(max=1 - 1e-7)  # Only an answer makes a pair certain.
-    return Suspects(task, kept, joined, scored, scored.pairs[dropped], scores).settled(task.labels)
+    found = Suspects(task, kept, joined, scored, scored.pairs[dropped], scores, blockers)
+    return found.settled(task.labels)

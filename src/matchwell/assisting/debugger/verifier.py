@@ -7,10 +7,8 @@ import lightgbm  # Slow to import, which must not happen between two rounds.
 import numpy as np
 
 from matchwell.assisting.debugger.ranking import Lists
-from matchwell.assisting.debugger.suspects import Suspects, find_suspects
-from matchwell.engine.task import Task
+from matchwell.assisting.debugger.suspects import Suspects
 from matchwell.matching.odds import log_odds_of
-from matchwell.matching.prior import Prior
 from matchwell.matching.protocol import Labels
 from matchwell.runtime import Array
 from matchwell.similarity.comparing import compare
@@ -60,10 +58,6 @@ class Verifier:
         self.found_by_round: list[int] = []
         """How many matches each completed round had."""
         self._record(suspects.task.labels.pairs, suspects.task.labels.matches)
-
-    @classmethod
-    def of(cls, task: Task, kept: Pairs, *, prior: Prior | None = None) -> "Verifier":
-        return cls(find_suspects(task, kept, prior=prior))
 
     @property
     def finished(self) -> bool:

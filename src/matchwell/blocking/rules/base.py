@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from functools import partial
 from typing import ClassVar
 
+from matchwell.blocking.rules.columns import fields_of
 from matchwell.blocking.rules.keys import Key
 from matchwell.errors import InputError
 from matchwell.runtime import Array
@@ -43,6 +44,10 @@ class Rule(ABC):
     def cost(self, job: Job) -> int:
         """How many index entries `block` looks at, which is at least the number of its pairs."""
         return sum(index.visits for index in self._plan(job)[0])
+
+    def reads(self, job: Job) -> set[int]:
+        """The positions of the matched fields that the rule looks at."""
+        return set(range(len(job.records.schema.fields)))
 
     def _plan(self, job: Job) -> tuple[list[Index], Check]:
         # Reads every column, so that a wrong name fails at once and no two threads read the same.
@@ -98,6 +103,9 @@ class Keyed(Condition):
     @property
     def _key(self) -> Key:
         return Key.of(self.key)
+
+    def reads(self, job: Job) -> set[int]:
+        return fields_of(job.records, self._key)
 
     def _arguments(self) -> list[str]:
         return [str(self.key), *super()._arguments()]

@@ -17,6 +17,7 @@ from matchwell.tables.records import Records, encode
 from matchwell.tables.schema import Field, common_kind
 
 _Reader = TypeVar("_Reader", bound=Callable[..., Any])
+_LEAST_NUMERIC_SHARE = 0.1  # Of distinct values: a few names, such as "21", read as numbers.
 _remembered: dict[int, dict[Hashable, Any]] = {}
 
 
@@ -118,6 +119,16 @@ def _field(records: Records, column: str, right: str | None) -> Field:
     return Field(names[0], names[1], common_kind(left, other))
 
 
+def fields_of(records: Records, key: Key) -> set[int]:
+    """The positions of the matched fields that share a column with `key`."""
+    read = _field(records, key.column, key.right)
+    return {
+        at
+        for at, field in enumerate(records.schema.fields)
+        if {*field.left} & {*read.left} or {*field.right} & {*read.right}
+    }
+
+
 def _with_leading_zeros(records: Records, field: Field, values: pl.DataFrame) -> pl.DataFrame:
     """Numbers are plain without them, but the prefix of the postcode 02139 is 021."""
     sides = (records.tables[0], field.left), (records.tables[-1], field.right)
@@ -165,10 +176,12 @@ def numbers_of(records: Records, key: Key) -> Values:
         values = values_of(records, key)
     else:
         values = _read(records, replace(field, kind="number"))
-    if len(values.texts) and np.isnan(values.numbers).all():
+    numeric = np.isfinite(values.numbers).sum()
+    if numeric < _LEAST_NUMERIC_SHARE * len(values.texts):
         raise InputError(
-            f"{key} holds no numbers or dates to take the difference of, only text such as "
-            f"{values.texts[0][:40]!r}. Name another column, or compare it with edit()."
+            f"{key} holds {'almost no' if numeric else 'no'} numbers or dates to take the "
+            f"difference of, but text such as {values.texts[int(numeric)][:40]!r}. "
+            "Name another column, or compare it with edit()."
         )
     return values
 

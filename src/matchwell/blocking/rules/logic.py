@@ -53,6 +53,9 @@ class _Combination(Rule):
         answers[undecided] = not self.decisive
         return answers
 
+    def reads(self, job: Job) -> set[int]:
+        return {field for part in self.parts for field in part.reads(job)}
+
     def __str__(self) -> str:
         texts = (f"({p})" if isinstance(p, _Combination) else str(p) for p in self.parts)
         return f" {self.word} ".join(texts)
