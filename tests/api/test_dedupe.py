@@ -1,3 +1,6 @@
+from random import Random
+
+import polars as pl
 import pytest
 
 import matchwell
@@ -44,3 +47,18 @@ def test_clusters_of_two_and_of_hundreds_come_out_whole():
 def test_a_pandas_index_stays_on_the_result():
     frame = JOB.left.drop("id").head(40).to_pandas().iloc[::-2]
     assert matchwell.dedupe(frame).clusters.index.equals(frame.index)
+
+
+def test_members_of_a_household_stay_apart():
+    draw = Random(0)
+    given = "Ann Bert Cleo Dirk Emma Finn Gus Hana Ivo Jill Kurt Lena Max Nora Otto Pia".split()  # noqa: SIM905
+    homes = JOB.left.drop_nulls().unique("postcode", keep="first", maintain_order=True).head(80)
+    persons = [
+        (name, *home, f"{draw.randint(1940, 2005)}-0{draw.randint(1, 9)}-{draw.randint(10, 28)}")
+        for home in homes.select("surname", "city", "postcode").rows()
+        for name in draw.sample(given, draw.randint(1, 4))
+    ]
+    again = [(first, last + "e", *rest) for first, last, *rest in persons[:30]]
+    table = pl.DataFrame(persons + again, ["first", "last", "city", "zip", "born"], orient="row")
+    gold = pl.DataFrame({"cluster": [*range(len(persons)), *range(30)]})
+    assert matchwell.evaluate(matchwell.dedupe(table), gold).f1 > 0.95

@@ -125,7 +125,8 @@ def test_scores_are_probabilities_on_jobs_that_the_prior_has_not_seen():
         ({"matcher": "magic"}, "Unknown matcher"),
         ({"blocker": "magic"}, "Unknown blocker"),
         ({"prior": "nowhere"}, "not a saved prior"),
-        ({"id": "brand"}, "repeated ids"),
+        ({"id": "brand=maker"}, "repeated ids"),
+        ({"pairs": GOLD, "rule": "brand"}, "would do nothing"),
     ],
 )
 def test_bad_options_name_their_cause(options, message):

@@ -18,6 +18,7 @@ from matchwell.api.options import (
 )
 from matchwell.assisting.choosing import implied
 from matchwell.assisting.debugger.suspects import find_suspects
+from matchwell.assisting.debugger.rows import kept_whole
 from matchwell.assisting.debugger.verifier import Verifier
 from matchwell.engine.scoring import find_candidates
 from matchwell.engine.task import read_task
@@ -114,7 +115,7 @@ def start_verifying(
         task = read_task(sources, id=id, columns=names[0], ignore=names[1], pairs=pairs, seed=seed)
         file = LabelFile(labels, *task.ids)
         task = replace(task, answers=answers_of(file.entries, right is None))
-        kept, blockers = task.asked_pairs, []
+        kept, blockers = kept_whole(task), []
         if kept is None:
             blockers = choose_blockers(blocker, rule, k, prior)(task)
             kept = find_candidates(task.job, blockers)

@@ -55,6 +55,7 @@ class Evidence:
     fields: Array
     sides: tuple[range, range]
     record_count: int
+    most_information: float
     guess: Array  # Log-odds by a rule of thumb, which the first round starts from.
     outlines: Array  # Per table, what its neighbour lists look like.
     chance_levels: Array  # How many random pairs have each level of each field.
@@ -77,11 +78,11 @@ def is_compared(levels: Array) -> Array:
     return (levels != MISSING) & (levels != ONE_SIDED)
 
 
-def _name_conflicts(fields: Array, traits: Traits, unit: float) -> Array:
-    """For each field of names, how surely both records hold a word that the other lacks."""
-    saturated = fields[traits.names > 0, UNSHARED] / np.float32(256)
+def word_conflicts(unshared: Array, most_information: float) -> Array:
+    """From a field's `unshared` bytes, how surely both records hold a word that the other lacks."""
+    saturated = unshared / np.float32(256)
     nats = UNSHARED_HALF * saturated / (1 - saturated)
-    return ((nats / unit - 0.2) / 0.25).clip(0, 1)
+    return ((nats / most_information - 0.2) / 0.25).clip(0, 1)
 
 
 def _by_sort(fields: Array, compared: Array, traits: Traits) -> list[Array]:
@@ -139,7 +140,7 @@ def gather(job: Job, pairs: Pairs) -> Evidence:
             rows.extend(compared.fields[part][every, best].T * (place[part] >= 0))
             weights[best, every] = 0
         rows.extend(_by_sort(fields, is_compared(levels[:field_count, part]), traits))
-        conflicts = _name_conflicts(fields, traits, np.log(job.frequencies.total + 2))
+        conflicts = word_conflicts(fields[traits.names > 0, UNSHARED], job.most_information)
         conflict = conflicts.max(axis=0, initial=0)
         rows += [255 * conflict, 85 * conflicts.sum(axis=0).clip(max=3)]
         left, right = pairs.left[part], pairs.right[part]
@@ -164,6 +165,7 @@ def gather(job: Job, pairs: Pairs) -> Evidence:
         fields=compared.fields,
         sides=(records.left, records.right),
         record_count=len(records),
+        most_information=job.most_information,
         guess=guess,
         outlines=outlines,
         chance_levels=count_levels(compare(job, chance).levels.T),

@@ -13,6 +13,7 @@ from matchwell.matching.evidence import Evidence
 from matchwell.matching.network import Network
 from matchwell.matching.odds import chance_of, expected_f1, shown_to_match
 from matchwell.matching.portrait import Portrait, portray
+from matchwell.matching.relatives import Relatives, find_relatives
 from matchwell.runtime import Array, in_chunks
 
 SHIPPED = Path(__file__).parent / "shipped_prior"
@@ -31,11 +32,13 @@ class Reading:
     """All that the prior worked out about a job, and so what a saved model has to keep."""
 
     portraits: tuple[Portrait, ...]
+    relatives: Relatives
     lift: float
 
     @classmethod
     def restore(cls, state: storage.State) -> "Reading":
-        return cls(tuple(Portrait(**portrait) for portrait in state["portraits"]), state["lift"])
+        portraits = tuple(Portrait(**portrait) for portrait in state["portraits"])
+        return cls(portraits, Relatives(**state["relatives"]), state["lift"])
 
 
 def _lift(log_odds: Array, one_table: bool) -> float:
@@ -57,7 +60,7 @@ class Prior:
     def believe(self, evidence: Evidence, given: Reading | None = None) -> tuple[Array, Reading]:
         """Each pair's log-odds, and the reading of the job behind them: made anew, or as given."""
         if not self.rounds:
-            return evidence.guess, Reading((), 0.0)
+            return evidence.guess, Reading((), Relatives(np.empty(0), np.empty(0)), 0.0)
         beliefs = [evidence.guess]
         drawn: list[Portrait] = []
         for at, network in enumerate(self.rounds):
@@ -67,8 +70,10 @@ class Prior:
             beliefs.append(score_round(network, Context(evidence, beliefs[-1], drawn[-1])))
         # Later rounds can talk themselves into a wrong portrait, so the first keeps a say.
         log_odds = 0.8 * beliefs[-1] + 0.2 * beliefs[1]
-        reading = given or Reading(tuple(drawn), _lift(log_odds, evidence.one_table))
-        # Where the prior is sure of a job, pairs whose names conflict are relatives: no lift there.
+        relatives = given.relatives if given else find_relatives(evidence, chance_of(log_odds))
+        log_odds -= relatives.penalty(evidence)
+        reading = given or Reading(tuple(drawn), relatives, _lift(log_odds, evidence.one_table))
+        # Pairs whose names conflict are the ones that it does not doubt too much.
         withheld = evidence.one_table * evidence.name_conflict * min(reading.lift, 1.0)
         log_odds += reading.lift - withheld
         # On unseen families, the sure end is a little less sure than it looks.

@@ -315,7 +315,7 @@ def compare(job: Job, pairs: Pairs, stage: str | None = None) -> Comparisons:
     weights = _Weights(
         job.idf, job.frequencies.counts, job.field_weights.astype(np.float32), job.quantiles
     )
-    unit = float(np.log(job.frequencies.total + 2))
+    unit = job.most_information
     levels = np.empty((len(pairs), field_count + EXTRA_FIELDS), np.uint8)
     fields = np.zeros((len(pairs), field_count, len(FIELD_FEATURES)), np.uint8)
     whole = np.empty((len(pairs), len(RECORD_FEATURES)), np.uint8)

@@ -39,6 +39,11 @@ class Job:
         counts = np.maximum(own.counts, self.known.of(own.hashes))
         return Frequencies(own.hashes, counts, max(own.total, self.known.total))
 
+    @property
+    def most_information(self) -> float:
+        """The nats in a term that only one record has."""
+        return float(np.log(self.frequencies.total + 2))
+
     @cached_property
     def idf(self) -> Array:
         counts, total = self.frequencies.counts, self.frequencies.total

@@ -49,7 +49,7 @@ def field_traits(job: Job) -> Traits:
     def mean(per_value: Array) -> Array:
         return np.bincount(records.value_field, counts * per_value, field_count) / held
 
-    nats, most = mean(job.idf[tokens.value_term]), np.log(job.frequencies.total + 2)
+    nats, most = mean(job.idf[tokens.value_term]), job.most_information
     words = mean(np.diff(tokens.token_start))
     with_digits = np.append(0, (tokens.token_class != WORD).cumsum())[tokens.token_start]
     names = (mean(np.diff(with_digits) > 0) < 0.2) & (words <= 4) & (nats >= min(4.3, 0.47 * most))

@@ -75,7 +75,7 @@ def _next_sound(chars: Array, at: int, stop: int, last: int) -> tuple[int, int]:
         sound = _SOUNDS[chars[at] - 97] if 97 <= chars[at] <= 122 else np.int64(chars[at])
         at += 1
         if sound and sound != last:
-            return at, sound
+            return at, int(sound)
     return at, 0
 
 

@@ -1,0 +1,58 @@
+"""Notice when the supposed matches in one table are really members of one household.
+
+Typing errors and nicknames make a name conflict in a few matches. When it conflicts in a large
+share of them, what they have in common is a home, or a firm, and not an identity.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from matchwell.matching.evidence import Evidence, is_compared, word_conflicts
+from matchwell.runtime import Array
+from matchwell.similarity.comparing import EQUAL, UNSHARED
+from matchwell.similarity.traits import Traits
+
+_USUAL_SHARE, _TELLING_SHARE = 0.2, 0.35
+_PENALTY = 6.0
+
+
+def _conflicts(evidence: Evidence, field: int) -> Array:
+    return word_conflicts(evidence.fields[:, field, UNSHARED], evidence.most_information)
+
+
+@dataclass(frozen=True)
+class Relatives:
+    parting: Array
+    """Per field, from 0 to 1, how surely a conflict in it marks relatives."""
+    personal: Array
+    """The telling fields that relatives do not share, such as a birthday or an e-mail address."""
+
+    def conflict(self, evidence: Evidence) -> Array:
+        conflict = np.zeros(len(evidence.pairs), np.float32)
+        for field in np.flatnonzero(self.parting).tolist():
+            np.maximum(conflict, self.parting[field] * _conflicts(evidence, field), out=conflict)
+        return conflict
+
+    def penalty(self, evidence: Evidence) -> Array:
+        """What to take from each pair's log-odds. A Bob with Robert's birthday is spared."""
+        vouched = (evidence.levels[np.flatnonzero(self.personal)] == EQUAL).any(axis=0)
+        return _PENALTY * self.conflict(evidence) * ~vouched
+
+
+def find_relatives(evidence: Evidence, chances: Array) -> Relatives:
+    traits = Traits(*evidence.field_traits)
+    names = traits.names * evidence.one_table
+    found = Relatives(np.zeros(len(names), np.float32), np.zeros(len(names), bool))
+    likely = np.where(chances > 0.3, chances, 0)
+    for field in np.flatnonzero(names).tolist():
+        share = (likely * _conflicts(evidence, field)).sum() / (likely.sum() + 2)
+        found.parting[field] = np.interp(share, [_USUAL_SHARE, _TELLING_SHARE], [0, 1])
+    if found.parting.any():
+        weights, levels = likely * found.conflict(evidence), evidence.levels[: len(names)]
+        equal, compared = (
+            (held * weights).sum(axis=1) for held in (levels == EQUAL, is_compared(levels))
+        )
+        shared = equal / (compared + 0.01)
+        found.personal[:] = (shared < max(0.6, shared.max() - 0.2)) & (traits.information > 0.6)
+    return found
