@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -110,3 +111,15 @@ def test_a_model_remembers_the_id_columns():
     assert linked(matchwell.link(left, right, model=fitted.model)) == linked(fitted)
     with pytest.raises(InputError, match="LEFT=RIGHT"):
         matchwell.link(left, right, id="sku")
+
+
+@pytest.mark.parametrize(
+    "folder", sorted(Path(__file__).parents[1].glob("models/*")), ids=lambda path: path.name
+)
+def test_models_of_every_format_version_still_give_their_matches(folder):
+    found, saved = (
+        matchwell.link(LEFT, RIGHT, model=folder).matches,
+        pl.read_csv(folder / "matches.csv"),
+    )
+    assert found[:, :2].equals(saved[:, :2])
+    assert found["score"].to_list() == pytest.approx(saved["score"].to_list(), abs=0.02)
