@@ -109,8 +109,8 @@ def test_a_pair_over_the_threshold_names_the_link_that_it_lost_to():
         ({}, ("a2", "b1"), False, "score", -5.5),
         ({}, ("a3", "b1"), False, "blank", -np.inf),
         ({"blocker": AllPairs(equal_in=1)}, ("a2", "b3"), False, "blocking", 2.5),
-        ({"pairs": pairs(("a1", "b1"))}, ("a2", "b3"), False, "not given", 2.5),
-        ({"pairs": pairs(("a2", "b1"))}, ("a2", "b1"), False, "score", -5.5),
+        ({"pairs": pairs(("a1", "b1")), "blocker": None}, ("a2", "b3"), False, "not given", 2.5),
+        ({"pairs": pairs(("a2", "b1")), "blocker": None}, ("a2", "b1"), False, "score", -5.5),
         ({"labels": pairs(("a1", "b1", 0))}, ("a1", "b1"), False, "label", 3.5),
         ({"labels": pairs(("a2", "b1", 1))}, ("a2", "b1"), True, "label", -5.5),
     ],
@@ -120,6 +120,12 @@ def test_says_what_decided_a_link_and_what_the_model_thinks(options, ids, match,
 
     assert (found.match, found.cause) == (match, cause)
     assert found.score == pytest.approx(expit(log_odds), abs=1e-5)
+
+
+def test_under_a_rule_the_advice_is_not_to_raise_k():
+    reason = link(blocker=None, rule="city").explain("a2", "b3").reason
+
+    assert reason.endswith("Add a --rule that keeps it, or add --blocker topk.")
 
 
 def test_the_copy_of_a_row_loses_to_that_row():

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -102,3 +103,23 @@ def test_damaged_and_newer_models_are_refused(tmp_path):
     arrays.write_bytes(packed[:-1])
     with pytest.raises(InputError, match="damaged"):
         matchwell.Model.load(tmp_path)
+
+
+def test_a_model_remembers_the_id_columns():
+    left, right = text_table(LEFT).rename({"id": "sku"}), text_table(RIGHT).rename({"id": "item"})
+    fitted = matchwell.link(left, right, id="sku=item")
+    assert linked(matchwell.link(left, right, model=fitted.model)) == linked(fitted)
+    with pytest.raises(InputError, match="LEFT=RIGHT"):
+        matchwell.link(left, right, id="sku")
+
+
+@pytest.mark.parametrize(
+    "folder", sorted(Path(__file__).parents[1].glob("models/*")), ids=lambda path: path.name
+)
+def test_models_of_every_format_version_still_give_their_matches(folder):
+    found, saved = (
+        matchwell.link(LEFT, RIGHT, model=folder).matches,
+        pl.read_csv(folder / "matches.csv"),
+    )
+    assert found[:, :2].equals(saved[:, :2])
+    assert found["score"].to_list() == pytest.approx(saved["score"].to_list(), abs=0.02)

@@ -78,6 +78,22 @@ def _parted(file: Table, labels: object, pairs: object) -> tuple[list[Table], ob
     return [left, right], lines[1] if lines[1:] else labels, lines[0] if pairs is None else pairs
 
 
+def _identify(tables: list[Table], id: object, model: Model | None) -> list[Ids]:
+    if id is None:
+        saved = [*(model.schema.ids if model else ()), None, None]
+        return [identify(t, name and t.find(name)) for t, name in zip(tables, saved, strict=False)]
+    if not isinstance(id, str):
+        raise InputError(f'id is {id!r}. Give a column\'s name, or two as in "left=right".')
+    if len(tables) == 2 and "=" in id and not tables[0].find(id):
+        return list(map(identify, tables, id.split("=", 1)))
+    if len(lacking := [table for table in tables if not table.find(id)]) == len(tables) - 1 == 1:
+        raise InputError(
+            f"{lacking[0].name} has no column {id!r}, only {', '.join(lacking[0].cells.columns)}. "
+            "If the id columns have different names, give them as LEFT=RIGHT."
+        )
+    return [identify(table, id) for table in tables]
+
+
 def read_task(
     sources: Sequence[object],
     *,
@@ -95,9 +111,7 @@ def read_task(
     tables = [read_table(source, name=name) for source, name in zip(sources, names, strict=True)]
     if len(tables) == 2 and is_joined(tables[0]) and tables[0].cells.equals(tables[1].cells):
         tables, labels, pairs = _parted(tables[0], labels, pairs)
-    is_pairing = id and "=" in id and len(tables) == 2 and not tables[0].find(id)
-    id_names = id.split("=", 1) if id and is_pairing else [id] * len(tables)
-    ids = [identify(table, name) for table, name in zip(tables, id_names, strict=True)]
+    ids = _identify(tables, id, model)
     sides = ids[0], ids[-1]
     answers = Answers.none()
     if labels is not None:
