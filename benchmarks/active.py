@@ -2,7 +2,6 @@
 
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -20,6 +19,16 @@ from matchwell.tables.label_file import Entry, LabelFile, answers_of
 HEADLINE = 200
 # One set stands for a family whose sets are copies of each other, or very many.
 LEFT_OUT = ("abt-buy", "amazon-google-full", "dblp-acm", "dblp-scholar", "musicbrainz-116k")
+
+
+class _Unsaved(LabelFile):
+    """Flushing every answer to disk would take longer than learning from it."""
+
+    def __init__(self) -> None:
+        self.entries = []
+
+    def extend(self, entries: list[Entry]) -> None:
+        self.entries += entries
 
 
 def _figures(session: Labelling, dataset: Dataset) -> list[float]:
@@ -52,14 +61,12 @@ def run(
         for pair in zip(rows.left[drawn], rows.right[drawn], strict=True)
     ]
     curve = []
-    with TemporaryDirectory() as scratch:
-        session = Labelling(learner, LabelFile(Path(scratch) / "labels.csv", *task.ids))
-        for budget in budgets:
-            session.ask(oracle, budget - session.answered)
-            lesson = learner.learn(answers_of(random[:budget], dataset.right is None))
-            curve.append(
-                [*_figures(session, dataset), 100 * evaluate_scored(lesson.scored, dataset).f1]
-            )
+    session = Labelling(learner, _Unsaved())
+    for budget in budgets:
+        session.ask(oracle, budget - session.answered)
+        lesson = learner.learn(answers_of(random[:budget], dataset.right is None))
+        by_chance = 100 * evaluate_scored(lesson.scored, dataset).f1
+        curve.append([*_figures(session, dataset), by_chance])
     return curve
 
 
