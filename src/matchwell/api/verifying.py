@@ -17,8 +17,8 @@ from matchwell.api.options import (
     column_names,
 )
 from matchwell.assisting.choosing import implied
-from matchwell.assisting.debugger.suspects import find_suspects
 from matchwell.assisting.debugger.rows import kept_whole
+from matchwell.assisting.debugger.suspects import find_suspects
 from matchwell.assisting.debugger.verifier import Verifier
 from matchwell.engine.scoring import find_candidates
 from matchwell.engine.task import read_task
