@@ -115,8 +115,6 @@ def start_verifying(
         task = read_task(sources, id=id, columns=names[0], ignore=names[1], pairs=pairs, seed=seed)
         file = LabelFile(labels, *task.ids)
         task = replace(task, answers=answers_of(file.entries, right is None))
-        kept, blockers = kept_whole(task), []
-        if kept is None:
-            blockers = choose_blockers(blocker, rule, k, prior)(task)
-            kept = find_candidates(task.job, blockers)
+        blockers = choose_blockers(blocker, rule, k, prior)(task) if pairs is None else []
+        kept = find_candidates(task.job, blockers) if pairs is None else kept_whole(task)
         return Verifying(Verifier(find_suspects(task, kept, blockers=blockers, prior=chosen)), file)
