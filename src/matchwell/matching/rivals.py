@@ -14,43 +14,33 @@ _MOST_NEIGHBOURS = 64  # A hub must not cost the square of its degree.
 
 
 class Rivals(NamedTuple):
-    """For each record, its best scores in falling order and the records that they are with."""
+    """For each record, its best scores in falling order."""
 
     scores: Array
-    partners: Array
 
     def beside(self, record: Array, score: Array, place: int = 0) -> Array:
         """The record's best score (or second best, and so on), leaving out the pair's own."""
         held = self.scores[place][record]
         return np.where(score >= held, self.scores[place + 1][record], held)
 
-    def best_partner(self, record: Array, other: Array) -> Array:
-        """The record's best partner apart from `other`, or -1."""
-        first = self.partners[0][record]
-        return np.where(first == other, self.partners[1][record], first)
-
 
 @kernel
-def _rank(records: Array, others: Array, scores: Array, out: Rivals) -> None:
+def _rank(records: Array, scores: Array, best: Array) -> None:
     for pair in range(len(scores)):
-        record, place = records[pair], len(out.scores)
-        while place > 0 and scores[pair] > out.scores[place - 1, record]:
+        record, place = records[pair], len(best)
+        while place > 0 and scores[pair] > best[place - 1, record]:
             place -= 1
-            if place + 1 < len(out.scores):
-                out.scores[place + 1, record] = out.scores[place, record]
-                out.partners[place + 1, record] = out.partners[place, record]
-            out.scores[place, record], out.partners[place, record] = scores[pair], others[pair]
+            if place + 1 < len(best):
+                best[place + 1, record] = best[place, record]
+            best[place, record] = scores[pair]
 
 
 def rivals(record_count: int, pairs: Pairs, scores: Array, places: int, floor: float) -> Rivals:
-    out = Rivals(
-        np.full((places, record_count), floor, np.float32),
-        np.full((places, record_count), -1, np.int32),
-    )
+    best = np.full((places, record_count), floor, np.float32)
     scores = scores.astype(np.float32, copy=False)
-    _rank(pairs.left, pairs.right, scores, out)
-    _rank(pairs.right, pairs.left, scores, out)
-    return out
+    _rank(pairs.left, scores, best)
+    _rank(pairs.right, scores, best)
+    return Rivals(best)
 
 
 def totals(record_count: int, pairs: Pairs, amounts: Array) -> Array:
