@@ -1,18 +1,23 @@
 """How work is run: compiled kernels, threads and progress, the same way in every stage."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import Any, TypeVar
 
 import numba
 import numpy.typing as npt
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 Array = npt.NDArray[Any]
 Progress = Callable[[str, int, int], None]
 """Told the name of a stage, how much of it is done, and its total."""
 
+_Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 _progress: ContextVar[Progress | None] = ContextVar("progress", default=None)
@@ -26,6 +31,22 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """
     options = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
     return numba.njit(cache=True, nogil=True, **options)(function)
+
+
+@intrinsic
+def prefetch(typing: object, array: Any, at: Any) -> object:
+    """In a kernel, start to load `array[at]` into the cache. Any position is harmless."""
+
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: list) -> object:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        offset = context.cast(builder, arguments[1], signature.args[1], numba.int64)
+        address = builder.bitcast(builder.gep(data, [offset]), cgutils.voidptr_t)
+        shape = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        load = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(load, [address, *map(cgutils.int32_t, (0, 3, 1))])
+        return context.get_dummy_value()
+
+    return numba.void(array, at), generate
 
 
 @contextmanager
@@ -49,6 +70,36 @@ def report(stage: str, done: int = 0, total: int = 1) -> None:
         listener(stage, done, total)
 
 
+def _with_threads(threads: int, work: Callable[[_Item], _Result], item: _Item) -> _Result:
+    with running(threads=threads):
+        return work(item)
+
+
+def each(
+    work: Callable[[_Item], _Result],
+    items: Sequence[_Item],
+    stage: str | None = None,
+    *,
+    threaded: bool = True,
+) -> list[_Result]:
+    """Run `work` on each item in threads, and return the results in order."""
+    if len(items) < 2 or not threaded:
+        return list(map(work, items))
+    results: list[_Result] = []
+    pool = ThreadPoolExecutor(thread_count())
+    try:
+        # Work inside the threads obeys the same limit.
+        limited = partial(_with_threads, thread_count(), work)
+        for result in pool.map(limited, items):
+            results.append(result)
+            if stage:
+                report(stage, len(results), len(items))
+    finally:
+        # Ctrl-C should not wait for the items that have not started.
+        pool.shutdown(cancel_futures=True)
+    return results
+
+
 def in_chunks(
     work: Callable[[slice], _Result], total: int, size: int, stage: str | None = None
 ) -> list[_Result]:
@@ -58,16 +109,4 @@ def in_chunks(
     There is always at least one slice, so that results can be concatenated.
     """
     chunks = [slice(start, min(start + size, total)) for start in range(0, max(total, 1), size)]
-    if len(chunks) == 1:
-        return [work(chunks[0])]
-    results = []
-    pool = ThreadPoolExecutor(thread_count())
-    try:
-        for chunk, result in zip(chunks, pool.map(work, chunks), strict=True):
-            results.append(result)
-            if stage:
-                report(stage, chunk.stop, total)
-    finally:
-        # Ctrl-C should not wait for the chunks that have not started.
-        pool.shutdown(cancel_futures=True)
-    return results
+    return each(work, chunks, stage)

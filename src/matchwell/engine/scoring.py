@@ -10,6 +10,7 @@ from matchwell.blocking.topk import TopK
 from matchwell.engine.model import Model
 from matchwell.engine.task import Task
 from matchwell.matching.protocol import Matcher, Scorer
+from matchwell.matching.understudy import Understudy
 from matchwell.resolving.linking import Cardinality, choose_threshold, infer_cardinality
 from matchwell.runtime import Array
 from matchwell.similarity.job import Job
@@ -25,6 +26,12 @@ class Scored:
     candidate: Array
     """Which pairs may become matches. The others were scored only as their rivals."""
     blockers: Sequence[Blocker]
+    understudy: Understudy | None = None
+    """What gave the scores, if the model scored only a sample."""
+
+    @property
+    def scorer(self) -> Scorer | Understudy:
+        return self.understudy or self.model.scorer
 
 
 def find_candidates(job: Job, blockers: Sequence[Blocker]) -> Pairs:
@@ -47,7 +54,7 @@ def pairs_to_score(
     return pairs, candidates.find(pairs.left, pairs.right) >= 0
 
 
-def _settled(task: Task, pairs: Pairs, scores: Array) -> Array:
+def settled(task: Task, pairs: Pairs, scores: Array) -> Array:
     """Scores with what is beyond doubt put in: blank records, and the user's answers."""
     blank, labels = task.job.records.blank, task.labels
     scores = np.where(blank[pairs.left] | blank[pairs.right], 0, scores).astype(np.float32)
@@ -77,12 +84,13 @@ def conclude(
     scores: Array,
     threshold: float | None = None,
     cardinality: Cardinality | None = None,
+    fitted_to: Job | None = None,
 ) -> Scored:
     """Complete the model from its scores, working out what is not given."""
-    job = task.job
+    job = fitted_to or task.job
     if threshold is None:
         threshold = choose_threshold(scores[candidate])
-    scores = _settled(task, pairs, scores)
+    scores = settled(task, pairs, scores)
     inferred = (
         "n:n" if job.records.one_table else infer_cardinality(pairs.left, pairs.right, scores)
     )
@@ -105,4 +113,4 @@ def conclude(
 def apply(task: Task, blockers: Sequence[Blocker], model: Model) -> Scored:
     pairs, candidate = pairs_to_score(task, blockers, model.scorer.uses_rivals)
     scores = model.scorer.score(task.job, pairs, task.labels)
-    return Scored(task, model, pairs, _settled(task, pairs, scores), candidate, blockers)
+    return Scored(task, model, pairs, settled(task, pairs, scores), candidate, blockers)

@@ -13,7 +13,7 @@ from matchwell.resolving.clustering import components
 from matchwell.runtime import Array, report
 from matchwell.similarity.job import Job
 from matchwell.similarity.pairs import Pairs
-from matchwell.similarity.weighing import weigh
+from matchwell.similarity.weighing import unweighed, weigh
 from matchwell.tables.ids import Answers, Ids, identify, read_labels, read_pairs
 from matchwell.tables.joined import is_joined, split_joined
 from matchwell.tables.reading import read_table
@@ -104,8 +104,12 @@ def read_task(
     pairs: object = None,
     model: Model | None = None,
     seed: int = 0,
+    weighed: bool = True,
 ) -> Task:
-    """`sources` are one table or two. With a `model`, nothing is fitted to them."""
+    """`sources` are one table or two. With a `model`, nothing is fitted to them.
+
+    A task that may be planned need not be `weighed`, which takes an index of the whole table.
+    """
     report("Reading")
     names = ["the table"] if len(sources) == 1 else ["the left table", "the right table"]
     tables = [read_table(source, name=name) for source, name in zip(sources, names, strict=True)]
@@ -132,6 +136,6 @@ def read_task(
     if records.one_table and len(apart := _rows_to_part(records, answers)):
         records = prepare(tables, schema, apart)
     if model is None:
-        return Task(weigh(records, seed), sides, answers, asked)
+        return Task((weigh if weighed else unweighed)(records, seed), sides, answers, asked)
     job = Job(records, model.field_weights, model.knots, model.frequencies, model.seed)
     return Task(job, sides, answers, asked)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from matchwell.runtime import Array
+from matchwell.similarity.rarity import information, quantiles
 from matchwell.similarity.search import Neighbours, build_index, search
 from matchwell.similarity.vectors import Vectors, cosines, vectorise
 from matchwell.tables.records import Records
@@ -46,23 +47,11 @@ class Job:
 
     @cached_property
     def idf(self) -> Array:
-        counts, total = self.frequencies.counts, self.frequencies.total
-        return np.log((total + 2) / np.maximum(counts, 1)).astype(np.float32)
+        return information(self.frequencies)
 
     @cached_property
     def quantiles(self) -> Array:
-        """Where each value lies among its field's numbers, from 0 to 1; NaN for text."""
-        quantiles = np.full(len(self.records.numbers), np.nan, np.float32)
-        for field, knots in enumerate(self.knots):
-            if np.isfinite(knots).all():
-                within = self.records.value_field == field
-                points, first, count = np.unique(knots, return_index=True, return_counts=True)
-                ranks = (first + count / 2) / len(knots)
-                numbers = self.records.numbers[within]
-                # Past the ends there are no more knots, but a far value must not look close.
-                beyond = (numbers - numbers.clip(points[0], points[-1])) / (np.ptp(points) or 1)
-                quantiles[within] = np.interp(numbers, points, ranks) + beyond
-        return quantiles
+        return quantiles(self.records, self.knots)
 
     @cached_property
     def vectors(self) -> Vectors:

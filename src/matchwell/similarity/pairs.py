@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from matchwell.runtime import Array
+from matchwell.tables.distinct import sorted_distinct
 
 
 def _keys(first: Array, second: Array) -> Array:
@@ -24,8 +25,11 @@ class Pairs:
     @classmethod
     def of(cls, first: Array, second: Array) -> "Pairs":
         """From record numbers in any order, dropping repeats and pairs of a record with itself."""
-        keys = np.sort(_keys(first, second)[np.asarray(first) != np.asarray(second)])
-        keys = keys[np.diff(keys, prepend=-1) != 0]
+        return cls.from_keys(_keys(first, second)[np.asarray(first) != np.asarray(second)])
+
+    @classmethod
+    def from_keys(cls, keys: Array) -> "Pairs":
+        keys = sorted_distinct(keys)
         return cls((keys >> 32).astype(np.int32), keys.astype(np.int32))
 
     @classmethod

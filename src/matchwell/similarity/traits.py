@@ -7,7 +7,7 @@ import numpy as np
 from matchwell.runtime import Array
 from matchwell.similarity.job import Job
 from matchwell.tables.records import Records
-from matchwell.tables.tokens import WORD
+from matchwell.tables.tokens import WORD, record_tokens
 
 
 class Traits(NamedTuple):
@@ -26,15 +26,9 @@ class Traits(NamedTuple):
 def _own_share(records: Records) -> Array:
     """How much of each field is not said again by another, as a surname is by a full name."""
     sample = records.values[records.sample(range(len(records)), 300)]
-    tokens, field_count = records.tokens, sample.shape[1]
-    record, field = np.nonzero(sample >= 0)
-    value = sample[record, field]
-    sizes = tokens.token_start[value + 1] - tokens.token_start[value]
-    token = np.arange(sizes.sum()) + np.repeat(
-        tokens.token_start[value] - sizes.cumsum() + sizes, sizes
-    )
-    keys = np.repeat(record, sizes) << 32 | tokens.token_term[token]
-    held = np.unique(keys * 32 + np.repeat(field, sizes))
+    field_count = sample.shape[1]
+    terms, record, field = record_tokens(records.tokens, sample)
+    held = np.unique((record << 32 | terms) * 32 + field)
     _, group, fields_holding = np.unique(held // 32, return_inverse=True, return_counts=True)
     shares = np.bincount(held % 32, 1 / fields_holding[group], field_count)
     return (shares + 1) / (np.bincount(held % 32, minlength=field_count) + 1)

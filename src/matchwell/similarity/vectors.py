@@ -9,7 +9,7 @@ import numpy as np
 
 from matchwell.runtime import Array, in_chunks, kernel
 from matchwell.tables.records import Records
-from matchwell.tables.tokens import Tokens, term_buffer, value_terms
+from matchwell.tables.tokens import Tokens, load_ahead, term_buffer, value_terms
 
 _TOKEN_WEIGHT = 1.5  # Against 1 for a trigram.
 _LONE_TOKEN_WEIGHT = 0.8
@@ -25,13 +25,18 @@ class Vectors(NamedTuple):
     weights: Array
 
 
+def stacked(parts: list[Vectors]) -> Vectors:
+    start = np.concatenate([[0], *(np.diff(part.start) for part in parts)]).cumsum()
+    return Vectors(start, *(np.concatenate(arrays) for arrays in list(zip(*parts, strict=True))[1:]))
+
+
 @kernel
 def _weigh_terms(
     tokens: Tokens, value: int, idf: Array, terms: Array, weights: Array, seen: Array
 ) -> tuple[int, float]:
     """Write a value's distinct terms and their weights; return how many, and their norm."""
     count = value_terms(tokens, value, terms) - 1  # Less the term of the whole value.
-    grams = tokens.char_start[value + 1] - tokens.char_start[value]
+    grams = count - (tokens.token_start[value + 1] - tokens.token_start[value])
     # One typing error spoils a whole word, which a value of a word or two cannot afford.
     token_weight = _TOKEN_WEIGHT if count - grams > 2 else _LONE_TOKEN_WEIGHT
     whole, distinct, squares, information = idf[terms[count]], 0, 1e-9, 0.0
@@ -61,8 +66,11 @@ def _fill(
     out: Vectors,
 ) -> None:
     terms, weights, seen, slot = scratch
-    end = np.int64(0)
+    end, last = np.int64(0), len(values) - 1
     for record in range(len(values)):
+        far, near = min(record + 6, last), min(record + 3, last)
+        load_ahead(tokens.token_start, tokens.token_term, values, far, near)
+        load_ahead(tokens.char_start, tokens.grams, values, far, near)
         first = end
         for field in range(values.shape[1]):
             value = np.int64(values[record, field])
@@ -88,7 +96,8 @@ def _fill(
 
 def vectorise(records: Records, idf: Array, field_weights: Array) -> Vectors:
     tokens = records.tokens
-    sizes = np.append(np.diff(tokens.char_start) + np.diff(tokens.token_start), 0)
+    sizes = np.append(np.diff(tokens.token_start), 0)
+    sizes[:-1] += np.diff(tokens.char_start) * bool(len(tokens.grams))
     room = sum(int(sizes[column].sum()) for column in records.values.T)
     # Pages of these arrays that are never written cost no memory.
     out = Vectors(

@@ -12,12 +12,12 @@ from matchwell.runtime import Array, report
 from matchwell.similarity.comparing import COVERED_MOST, ELSEWHERE, GRAMS, MISSING, compare
 from matchwell.similarity.job import Job
 from matchwell.similarity.pairs import Pairs
+from matchwell.similarity.rarity import fit_knots
 from matchwell.similarity.search import build_index, search
 from matchwell.similarity.traits import field_traits
 from matchwell.tables.records import Records
 
 _PILOT_QUERIES = 1000
-_KNOTS = 129
 
 
 def random_pairs(job: Job, count: int) -> Pairs:
@@ -29,16 +29,6 @@ def random_pairs(job: Job, count: int) -> Pairs:
         return Pairs.none()
     draw = np.random.default_rng(job.seed)
     return Pairs.of(draw.choice(left, count), draw.choice(right, count))
-
-
-def _knots(records: Records) -> Array:
-    numbers = np.append(records.numbers, np.nan)
-    knots = np.full((records.values.shape[1], _KNOTS), np.nan)
-    for field, column in enumerate(records.values.T):
-        held = numbers[column]
-        if len(held := held[np.isfinite(held)]):
-            knots[field] = np.quantile(held, np.linspace(0, 1, _KNOTS), method="nearest")
-    return knots
 
 
 def _agreement(job: Job, pairs: Pairs, guess: float) -> tuple[Array, Array]:
@@ -53,9 +43,13 @@ def _agreement(job: Job, pairs: Pairs, guess: float) -> tuple[Array, Array]:
     )
 
 
+def unweighed(records: Records, seed: int = 0) -> Job:
+    return Job(records, np.ones(records.values.shape[1]), fit_knots(records), seed=seed)
+
+
 def weigh(records: Records, seed: int = 0) -> Job:
     report("Weighing columns")
-    job = Job(records, np.ones(records.values.shape[1]), _knots(records), seed=seed)
+    job = unweighed(records, seed)
     if len(job.field_weights) < 2:
         return job
     smaller, larger = sorted((records.left, records.right), key=len)

@@ -8,6 +8,7 @@ import polars as pl
 
 from matchwell.errors import InputError
 from matchwell.runtime import Array
+from matchwell.tables.distinct import sorted_distinct
 from matchwell.tables.table import Table
 
 _ID_HEADERS = (("left_id", "right_id"), ("ltable_id", "rtable_id"), ("id_l", "id_r"))
@@ -65,7 +66,8 @@ def identify(table: Table, column: str | None = None) -> Ids:
             f"{table.name} has no id in column {ids.column!r} in {empty.sum():,} row(s), "
             f"first in data row {empty.arg_true()[0] + 1}. {fix}"
         )
-    if ids.text.n_unique() < len(ids.text):
+    suspect = len(sorted_distinct(ids.text.hash().to_numpy())) < len(ids.text)
+    if suspect and ids.text.is_duplicated().any():
         repeated = ids.text.filter(ids.text.is_duplicated())[0]
         first, second = (ids.text == repeated).arg_true()[:2] + 1
         raise InputError(

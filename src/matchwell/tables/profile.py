@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from matchwell.tables.distinct import distinct
 from matchwell.tables.values import Kind, detect_kind, plain_text, plain_values
 
 _SAMPLE_VALUES = 1500
@@ -25,9 +26,13 @@ class Profile:
     @cached_property
     def counted(self) -> pl.DataFrame:
         """Some distinct filled cells with their counts. A hash picks the same in both tables."""
-        counts = self.cells.drop_nulls().rename("cell").value_counts()
-        order = [pl.col("cell").str.to_lowercase().hash(), "cell"]
-        counts = counts.bottom_k(_SAMPLE_VALUES, by=order).sort(order)
+        cells, of_row = distinct(self.cells)
+        counts = pl.DataFrame({"cell": cells, "count": np.bincount(of_row)}).drop_nulls()
+        hashes = counts["cell"].str.to_lowercase().hash()
+        counts = counts.with_columns(hash=hashes)
+        if len(counts) > _SAMPLE_VALUES:
+            counts = counts.filter(hashes <= hashes.bottom_k(_SAMPLE_VALUES).max())
+        counts = counts.sort("hash", "cell").head(_SAMPLE_VALUES)
         return counts.filter(plain_text(counts["cell"]).is_not_null())
 
     @property

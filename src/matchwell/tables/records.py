@@ -5,17 +5,18 @@ the left table's first, so nothing computed from them can depend on ids or on th
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial, reduce
 
 import numpy as np
 import polars as pl
 
-from matchwell.runtime import Array
+from matchwell.runtime import Array, each
+from matchwell.tables.distinct import Distinct, distinct, sorted_distinct
 from matchwell.tables.schema import Field, Schema
 from matchwell.tables.table import Table
-from matchwell.tables.tokens import Frequencies, Tokens, count_terms, tokenise
-from matchwell.tables.values import day_comes_first, plain_values
+from matchwell.tables.tokens import Frequencies, Terms, Tokens
+from matchwell.tables.values import day_comes_first, plain_text, plain_values
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,7 @@ class Records:
     numbers: Array
     """Each value as a number (days for a date), or NaN."""
     value_field: Array
-    tokens: Tokens
-    frequencies: Frequencies
+    terms: Terms
     of_row: tuple[Array, ...]
     """For each table, the record of each of its rows."""
     left: range
@@ -43,6 +43,17 @@ class Records:
     @property
     def one_table(self) -> bool:
         return len(self.tables) == 1
+
+    @property
+    def tokens(self) -> Tokens:
+        return self.terms.made[0]
+
+    @property
+    def frequencies(self) -> Frequencies:
+        return self.terms.made[1]
+
+    def without_trigrams(self) -> "Records":
+        return replace(self, terms=replace(self.terms, trigrams=False))
 
     @cached_property
     def copies(self) -> Array:
@@ -59,7 +70,7 @@ class Records:
 
     @cached_property
     def blank(self) -> Array:
-        return self.values.max(axis=1) < 0
+        return reduce(np.maximum, self.values.T) < 0
 
     @cached_property
     def content_hash(self) -> Array:
@@ -81,85 +92,108 @@ class Records:
             records, keys = records[kept], keys[kept]
         return records[np.argsort(keys, kind="stable")][:size]
 
+    def excerpt(self, members: Array) -> "Records":
+        """Only these records, in ascending order. Its `of_row` keeps only how many rows each has."""
+        held = self.values[members]
+        used = sorted_distinct(held[held >= 0])
+        values = np.where(held < 0, -1, np.searchsorted(used, held)).astype(np.int32)
+        rows = np.arange(len(members), dtype=np.int32).repeat(self.copies[members].clip(max=100))
+        of_row = np.split(rows, [(members[rows] < self.left.stop).sum()][: len(self.tables) - 1])
+        plain = self.texts.gather(used), self.numbers[used], self.value_field[used]
+        return assemble(self.tables, self.schema, values, *plain, tuple(of_row))
+
     def column(self, field: int) -> pl.Series:
         """Every record's plain text in one field, null where it is missing."""
         positions = pl.Series(self.values[:, field])
         return self.texts.gather(positions.set(positions < 0, None))
 
 
-def _cells(table: Table, names: Sequence[str]) -> pl.Series:
+def _cells(table: Table, names: Sequence[str]) -> Distinct:
     columns = [table.cells[table.column(name)] for name in names]
     if len(columns) == 1:
-        return columns[0].rename("cell")
+        return distinct(columns[0])
     if not columns:
-        return pl.repeat(None, table.cells.height, dtype=pl.String, eager=True).rename("cell")
+        return Distinct(pl.Series([None], dtype=pl.String), np.zeros(table.cells.height, np.int32))
     # Each part is made plain first, so that a placeholder does not become a word of the whole.
-    parts = [plain_values(column, "text")["text"] for column in columns]
-    return pl.select(cell=pl.concat_str(parts, separator=" ", ignore_nulls=True)).to_series()
+    parts = [plain_text(column) for column in columns]
+    return distinct(pl.select(pl.concat_str(parts, separator=" ", ignore_nulls=True)).to_series())
+
+
+def _sorted_values(plain: pl.DataFrame) -> tuple[pl.DataFrame, Array]:
+    """The distinct ones of some plain values, and each one's position among them, or -1."""
+    order = plain["text"].arg_sort(nulls_last=True)[: plain["text"].count()]
+    ordered = plain[order]
+    is_new = ordered["text"].ne_missing(ordered["text"].shift())
+    positions = np.full(len(plain), -1, np.int32)
+    positions[order.to_numpy()] = is_new.to_numpy().cumsum() - 1
+    return ordered.filter(is_new), positions
 
 
 def encode(tables: Sequence[Table], field: Field) -> tuple[pl.DataFrame, Array]:
     """A field's distinct plain values in sorted order, and each row's position among them."""
-    cells = [_cells(*side) for side in zip(tables, (field.left, field.right), strict=False)]
-    distinct = [column.drop_nulls().unique() for column in cells]
+    sides = [_cells(*side) for side in zip(tables, (field.left, field.right), strict=False)]
     plain = [
         plain_values(
-            own, field.kind, day_first=field.kind != "date" or day_comes_first(own, other)
-        ).with_columns(own)
-        for own, other in zip(distinct, reversed(distinct), strict=True)
+            own.cells,
+            field.kind,
+            day_first=field.kind != "date" or day_comes_first(own.cells, other.cells),
+        )
+        for own, other in zip(sides, reversed(sides), strict=True)
     ]
-    values = pl.concat(plain).drop_nulls("text").group_by("text").agg(pl.col("number").max())
-    values = values.sort("text").with_row_index("position")
-    positions = [
-        column.to_frame().join(
-            side.join(values, on="text").select("cell", "position"),
-            on="cell",
-            how="left",
-            maintain_order="left",
-        )["position"]
-        for column, side in zip(cells, plain, strict=True)
-    ]
-    return values, pl.concat(positions).cast(pl.Int32).fill_null(-1).to_numpy()
+    values, positions = _sorted_values(pl.concat(plain, rechunk=True))
+    by_side = np.split(positions, [len(plain[0])])
+    return values, np.concatenate([at[side.of_row] for at, side in zip(by_side, sides, strict=False)])
+
+
+def _ranks(columns: Sequence[Array]) -> Array:
+    """For each row, the place of its values among the distinct rows in sorted order."""
+    # One integer sorts fastest: it takes columns until it is full, and is then ranked to make room.
+    keys = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        span = int(column.max(initial=0)) + 2
+        if int(keys.max(initial=0)) + 1 > (1 << 62) // span:
+            keys = np.unique(keys, return_inverse=True)[1]
+        keys *= span
+        keys += column + 1
+    return np.unique(keys, return_inverse=True)[1].astype(np.int32)
 
 
 def prepare(tables: Sequence[Table], schema: Schema, apart: Array | None = None) -> Records:
     """Normalise and tokenise. Rows in `apart`, counted through both tables, are never collapsed."""
     heights = [table.cells.height for table in tables]
-    keys = {"side": np.repeat(np.arange(len(tables), dtype=np.int32), heights)}
-    parts = [pl.DataFrame(schema={"text": pl.String, "number": pl.Float64, "field": pl.Int32})]
-    for position, field in enumerate(schema.fields):
-        distinct, codes = encode(tables, field)
-        keys[str(position)] = np.where(codes < 0, -1, codes + sum(map(len, parts)))
-        parts.append(distinct.select("text", "number", field=pl.lit(position, pl.Int32)))
-    keys.setdefault(
-        "0", np.full(sum(heights), -1)
-    )  # No field at all is one that is always missing.
-    keys["apart"] = np.zeros(sum(heights), np.int32)
+    # No field at all is one that is always missing.
+    fields = schema.fields or [Field((), ())]
+    plain, codes = zip(*each(partial(encode, tables), fields), strict=True)
+    kept_apart = np.zeros(sum(heights), np.int32)
     if apart is not None:
-        keys["apart"][apart] = np.arange(1, len(apart) + 1)
+        kept_apart[apart] = np.arange(1, len(apart) + 1)
+    side = np.repeat(np.arange(len(tables), dtype=np.int8), heights)
+    of_row = _ranks([side, *codes, kept_apart])
+    a_row = np.empty(of_row.max(initial=-1) + 1, np.int32)
+    a_row[of_row] = np.arange(len(of_row), dtype=np.int32)
+    values, first = np.empty((len(a_row), len(fields)), np.int32), 0
+    for field, (own, column) in enumerate(zip(plain, codes, strict=True)):
+        column = column[a_row]
+        values[:, field], first = np.where(column < 0, -1, column + first), first + len(own)
 
-    rows = pl.DataFrame(keys).with_row_index("row").sort(list(keys))
-    ordered = rows.drop("row").to_numpy(order="c")
-    is_new = np.ones(len(ordered), bool)
-    is_new[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
-    of_row = np.empty(len(ordered), np.int32)
-    of_row[rows["row"].to_numpy()] = is_new.cumsum() - 1
-    values = np.ascontiguousarray(ordered[is_new, 1:-1], np.int32)
-    left_count = int((ordered[is_new, 0] == 0).sum())
+    every = pl.concat(plain, rechunk=True)
+    value_field = np.arange(len(fields), dtype=np.int32).repeat(list(map(len, plain)))
+    del plain, codes
+    numbers = every["number"].fill_null(np.nan).to_numpy()
+    by_table = tuple(np.split(of_row, heights[:-1]))
+    return assemble(tuple(tables), schema, values, every["text"], numbers, value_field, by_table)
 
-    distinct = pl.concat(parts, rechunk=True)
-    value_field = distinct["field"].to_numpy().copy()
-    tokens, hashes = tokenise(distinct["text"], value_field)
-    return Records(
-        tables=tuple(tables),
-        schema=schema,
-        values=values,
-        texts=distinct["text"],
-        numbers=distinct["number"].fill_null(np.nan).to_numpy(),
-        value_field=value_field,
-        tokens=tokens,
-        frequencies=count_terms(tokens, hashes, values),
-        of_row=tuple(np.split(of_row, heights[:-1])),
-        left=range(left_count),
-        right=range(left_count if len(tables) == 2 else 0, len(values)),
-    )
+
+def assemble(
+    tables: tuple[Table, ...],
+    schema: Schema,
+    values: Array,
+    texts: pl.Series,
+    numbers: Array,
+    value_field: Array,
+    of_row: tuple[Array, ...],
+) -> Records:
+    left = range(int(of_row[0].max(initial=-1)) + 1)
+    right = range(left.stop if len(of_row) == 2 else 0, len(values))
+    terms = Terms(texts, value_field, values)
+    return Records(tables, schema, values, texts, numbers, value_field, terms, of_row, left, right)

@@ -7,6 +7,7 @@ from itertools import product
 import polars as pl
 
 from matchwell.errors import InputError
+from matchwell.runtime import each
 from matchwell.tables.profile import Profile, name_words
 from matchwell.tables.table import Table
 from matchwell.tables.values import Kind, plain_text
@@ -196,6 +197,7 @@ def align(
                 f"{table.name} has no column to match on besides its id and any that are ignored. "
                 "If the values to match are in a column called id, rename it."
             )
+    each(lambda column: column.kind, [c for side in sides for c in side.values()])
     fields: list[Field] = []
     if columns := _listed(tables, columns):
         fields, usable = _chosen(tables, sides, columns)

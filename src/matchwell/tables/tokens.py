@@ -1,12 +1,15 @@
 """Cut plain values into trigrams and words, each known by a hash that is the same in every job."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from matchwell.runtime import Array, kernel
+from matchwell.runtime import Array, each, kernel, prefetch
+from matchwell.tables.distinct import Directory, sorted_distinct
 
 WORD, NUMBER, CODE, DIGITS = 0, 1, 2, 3
 """Token classes. A code mixes letters and digits, and each run of digits in it is a token too."""
@@ -14,6 +17,8 @@ WORD, NUMBER, CODE, DIGITS = 0, 1, 2, 3
 _GRAM_TERM, _TOKEN_TERM, _VALUE_TERM = (np.uint64(kind << 62) for kind in range(3))
 _SEED, _PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x9E3779B97F4A7C15)
 _SPACE, _POINT, _MINUS = ord(" "), ord("."), ord("-")
+_PIECE = 1 << 19  # Characters at a time.
+_COUNTED_FOR_TRIGRAMS = 1 << 17  # Records. In larger tables, a sample tells trigrams' frequencies.
 
 
 class Tokens(NamedTuple):
@@ -21,7 +26,7 @@ class Tokens(NamedTuple):
 
     chars: Array  # Code points of all values, without spaces.
     char_start: Array  # Value v is chars[char_start[v]:char_start[v + 1]].
-    grams: Array  # The term of the trigram centred on each character.
+    grams: Array  # The term of the trigram centred on each character; empty if not asked for.
     token_start: Array  # Value v has tokens token_start[v]:token_start[v + 1].
     token_term: Array
     token_from: Array  # The token's first character, counted from the start of its value.
@@ -51,7 +56,7 @@ class Frequencies:
 
 
 @kernel
-def _mix(state: np.uint64, item: int) -> np.uint64:
+def mix(state: np.uint64, item: int) -> np.uint64:
     state = (state ^ np.uint64(item)) * _PRIME
     return state ^ (state >> np.uint64(29))
 
@@ -117,71 +122,136 @@ def _hash(
     hashes: Array,
     letters: Array,
 ) -> None:
-    """Fill `hashes` with the trigrams, then the tokens, then the whole values."""
+    """Fill `hashes` with the trigrams if there is room, then the tokens, then the whole values."""
+    grams = len(hashes) - len(spans) - len(value_field)
     shift = np.uint64(2)  # The top two bits keep each kind of term together when sorted.
     for value in range(len(value_field)):
         start, stop = char_start[value], char_start[value + 1]
-        whole = _mix(_SEED, np.int64(value_field[value]))
-        for at in range(start, stop):
+        whole = mix(_SEED, np.int64(value_field[value]))
+        for at in range(start, stop if grams else start):
             before = np.int64(chars[at - 1]) if at > start else 0
             after = np.int64(chars[at + 1]) if at + 1 < stop else 0
             gram = before << 42 | np.int64(chars[at]) << 21 | after
-            hashes[at] = _mix(_SEED, gram) >> shift | _GRAM_TERM
-            whole = _mix(whole, np.int64(chars[at]))
-        hashes[len(chars) + len(spans) + value] = whole >> shift | _VALUE_TERM
+            hashes[at] = mix(_SEED, gram) >> shift | _GRAM_TERM
+        for at in range(np.uint64(start), np.uint64(stop)):
+            whole = mix(whole, np.int64(chars[at]))
+        hashes[grams + len(spans) + value] = whole >> shift | _VALUE_TERM
         for token in range(token_start[value], token_start[value + 1]):
             state, seen = _SEED, np.int64(0)
-            for at in range(start + spans[token, 0], start + spans[token, 0] + spans[token, 1]):
-                state = _mix(state, np.int64(chars[at]))
-                seen |= 1 << (np.int64(chars[at]) % 61)
-            hashes[len(chars) + token] = state >> shift | _TOKEN_TERM
-            letters[token] = seen
+            first = np.uint64(start + spans[token, 0])
+            for at in range(first, first + np.uint64(spans[token, 1])):
+                state = mix(state, np.int64(chars[at]))
+                seen |= 1 << (np.uint32(chars[at]) % np.uint32(61))
+            hashes[grams + token] = state >> shift | _TOKEN_TERM
+            if len(letters):
+                letters[token] = seen
 
 
-def tokenise(values: pl.Series, value_field: Array) -> tuple[Tokens, Array]:
-    """The tokens of plain `values`, and the sorted hashes that their terms point into."""
-    text = np.frombuffer(values.str.join("").item().encode("utf-32-le"), np.int32)
-    lengths = values.str.len_chars().to_numpy().astype(np.int64)
-    text_start = np.concatenate([[0], lengths.cumsum()])
-    spaces = values.str.count_matches(" ", literal=True).to_numpy()
-    chars, char_start = text[text != _SPACE], np.concatenate([[0], (lengths - spaces).cumsum()])
+@kernel
+def _drop_repeats(hashes: Array, seen: Array) -> int:
+    """Move hashes to the front, leaving out most repeats; return how many are left."""
+    count = 0
+    for item in hashes:
+        slot = item & np.uint64(len(seen) - 1)
+        hashes[count] = item
+        count += seen[slot] != item
+        seen[slot] = item
+    return count
 
-    token_start = np.zeros(len(values) + 1, np.int64)
-    count = _cut(text, text_start, token_start, np.empty((0, 3), np.int16))
-    spans = np.empty((count, 3), np.int16)
-    _cut(text, text_start, token_start, spans)
 
-    hashes = np.empty(len(chars) + count + len(values), np.uint64)
-    letters = np.empty(count, np.int64)
-    _hash(chars, char_start, token_start, spans, value_field, hashes, letters)
-    every = pl.Series("hash", hashes)
-    distinct = every.unique().sort()
-    terms = every.to_frame().join(
-        distinct.to_frame().with_row_index("term"), on="hash", how="left", maintain_order="left"
-    )["term"]
-    grams, token_term, value_term = np.split(
-        terms.to_numpy().astype(np.int32), [len(chars), len(chars) + count]
-    )
-    token_from, token_size, token_class = spans.T.copy()
-    tokens = Tokens(
-        *(chars, char_start, grams, token_start, token_term),
-        *(token_from, token_size, token_class, letters, value_term),
-    )
-    return tokens, distinct.to_numpy()
+@kernel
+def _drop_spaces(text: Array, chars: Array) -> None:
+    count = 0
+    for char in text:
+        if count < len(chars):
+            chars[count] = char
+        count += char != _SPACE
+
+
+class _Piece:
+    """Some of the values, cut into tokens. Hashes are large, and cheaper made twice than kept."""
+
+    def __init__(self, values: pl.Series, field: Array, char_start: Array, chars: Array) -> None:
+        text = np.frombuffer(values.str.join("").item().encode("utf-32-le"), np.int32)
+        text_start = np.append(0, values.str.len_chars().to_numpy().cumsum(dtype=np.int64))
+        self.chars, self.field = chars[char_start[0] : char_start[-1]], field
+        self.char_start = char_start - char_start[0]
+        _drop_spaces(text, self.chars)
+        self.token_start = np.zeros(len(values) + 1, np.int64)
+        spans = np.empty((2 * len(text), 3), np.int16)
+        self.spans = spans[: _cut(text, text_start, self.token_start, spans)].copy()
+
+    def hashes(self, trigrams: bool, letters: Array) -> Array:
+        hashes = np.empty(trigrams * len(self.chars) + len(self.spans) + len(self.field), np.uint64)
+        starts = self.char_start, self.token_start
+        _hash(self.chars, *starts, self.spans, self.field, hashes, letters)
+        return hashes
+
+    def distinct_hashes(self, trigrams: bool) -> Array:
+        hashes = self.hashes(trigrams, np.empty(0, np.int64))
+        seen = np.zeros(1 << (len(hashes) // 8).bit_length(), np.uint64)
+        return hashes[: _drop_repeats(hashes, seen)].copy()
+
+
+def tokenise(values: pl.Series, value_field: Array, trigrams: bool = True) -> tuple[Tokens, Array]:
+    """The tokens of plain `values`, and the sorted hashes that their terms point into.
+
+    Without `trigrams`, `grams` and `token_letters` stay empty, which halves time and memory.
+    """
+    sizes = values.str.len_chars() - values.str.count_matches(" ", literal=True)
+    char_start = np.append(0, sizes.to_numpy().cumsum(dtype=np.int64))
+    chars = np.empty(char_start[-1], np.int32)
+    cuts = [*np.searchsorted(char_start, range(0, max(len(chars), 1), _PIECE)), len(values)]
+    parts = [slice(start, stop) for start, stop in pairwise(cuts)]
+
+    def cut(part: slice) -> _Piece:
+        starts = char_start[part.start : part.stop + 1]
+        return _Piece(values[part], value_field[part], starts, chars)
+
+    pieces = each(cut, parts)
+    found = np.concatenate(each(lambda piece: piece.distinct_hashes(trigrams), pieces))
+    directory = Directory(sorted_distinct(found))
+    token_start = np.concatenate([[0], *(np.diff(p.token_start) for p in pieces)]).cumsum()
+    count = token_start[-1]
+    grams, letters = np.empty(trigrams * len(chars), np.int32), np.empty(trigrams * count, np.int64)
+    token_term, value_term = np.empty(count, np.int32), np.empty(len(values), np.int32)
+    spans = np.empty((3, count), np.int16)
+
+    def number(at: int) -> None:
+        part, piece = parts[at], pieces[at]
+        own = slice(token_start[part.start], token_start[part.stop])
+        own_grams = grams[char_start[part.start] : char_start[part.stop]]
+        terms = directory.positions(piece.hashes(trigrams, letters[own]))
+        split = np.split(terms, [len(own_grams), len(own_grams) + len(piece.spans)])
+        (own_grams[:], token_term[own], value_term[part]), spans[:, own] = split, piece.spans.T
+
+    each(number, range(len(parts)))
+    tokens = Tokens(chars, char_start, grams, token_start, token_term, *spans, letters, value_term)
+    return tokens, directory.hashes
 
 
 @kernel
 def value_terms(tokens: Tokens, value: int, out: Array) -> int:
     """Copy a value's trigrams, then its tokens, then its own term into `out`; return how many."""
     count = 0
-    for at in range(tokens.char_start[value], tokens.char_start[value + 1]):
-        out[count] = tokens.grams[at]
-        count += 1
+    if len(tokens.grams):
+        for at in range(tokens.char_start[value], tokens.char_start[value + 1]):
+            out[count] = tokens.grams[at]
+            count += 1
     for token in range(tokens.token_start[value], tokens.token_start[value + 1]):
         out[count] = tokens.token_term[token]
         count += 1
     out[count] = tokens.value_term[value]
     return count + 1
+
+
+def record_tokens(tokens: Tokens, values: Array) -> tuple[Array, Array, Array]:
+    """The term of each token of a few records, with its row and its field in `values`."""
+    row, field = np.nonzero(values >= 0)
+    first, stop = (tokens.token_start[values[row, field] + end] for end in (0, 1))
+    sizes = stop - first
+    token = np.arange(sizes.sum()) + np.repeat(stop - sizes.cumsum(), sizes)
+    return tokens.token_term[token], row.repeat(sizes), field.repeat(sizes)
 
 
 def term_buffer(tokens: Tokens) -> Array:
@@ -191,16 +261,62 @@ def term_buffer(tokens: Tokens) -> Array:
 
 
 @kernel
-def _count(tokens: Tokens, values: Array, terms: Array, last_seen: Array, counts: Array) -> None:
+def load_ahead(start: Array, items: Array, values: Array, far: int, near: int) -> None:
+    """Prefetch where one record's values keep their `items`, and a nearer record's items."""
+    for field in range(values.shape[1]):
+        prefetch(start, values[far, field])
+        prefetch(items, start[values[near, field]])
+
+
+@kernel
+def _count(start: Array, terms: Array, values: Array, tally: Array) -> None:
+    """A row of `tally` holds the records that have a term, and one more than the last of them."""
+    last = len(values) - 1
     for record in range(len(values)):
+        load_ahead(start, terms, values, min(record + 8, last), min(record + 4, last))
         for field in range(values.shape[1]):
-            if values[record, field] >= 0:
-                for at in range(value_terms(tokens, values[record, field], terms)):
-                    counts[terms[at]] += last_seen[terms[at]] != record
-                    last_seen[terms[at]] = record
+            value = values[record, field]
+            if value >= 0:
+                for at in range(np.uint64(start[value]), np.uint64(start[value + 1])):
+                    term = np.uint32(terms[at])
+                    tally[term, 0] += tally[term, 1] != record + 1
+                    tally[term, 1] = record + 1
 
 
 def count_terms(tokens: Tokens, hashes: Array, values: Array) -> Frequencies:
-    counts = np.zeros(len(hashes), np.int32)
-    _count(tokens, values, term_buffer(tokens), np.full(len(hashes), -1, np.int32), counts)
-    return Frequencies(hashes, counts, len(values))
+    tally, step = np.zeros((len(hashes), 2), np.int32), len(values) // _COUNTED_FOR_TRIGRAMS + 1
+
+    def count_trigrams() -> None:
+        _count(tokens.char_start, tokens.grams, np.ascontiguousarray(values[::step]), tally)
+        counts = tally[: np.searchsorted(hashes, _TOKEN_TERM), 0]
+        counts[:] = (counts * step).clip(1, len(values))
+
+    def count_values() -> None:
+        counts = np.zeros(len(tokens.value_term) + 1, np.int64)
+        for column in values.T:
+            found = np.bincount(column + 1)
+            counts[: len(found)] += found
+        # Values that differ only in their spaces are one term.
+        np.add.at(tally[:, 0], tokens.value_term, counts[1:].astype(np.int32))
+
+    def count_tokens() -> None:
+        _count(tokens.token_start, tokens.token_term, values, tally)
+
+    counters = [count_tokens, count_values, count_trigrams][: 2 + bool(len(tokens.grams))]
+    each(lambda count: count(), counters, threaded=len(values) > 5000)
+    return Frequencies(hashes, tally[:, 0].copy(), len(values))
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Tokens and their frequencies, made when first asked for: a planned job needs no trigrams."""
+
+    texts: pl.Series
+    value_field: Array
+    values: Array
+    trigrams: bool = True
+
+    @cached_property
+    def made(self) -> tuple[Tokens, Frequencies]:
+        tokens, hashes = tokenise(self.texts, self.value_field, self.trigrams)
+        return tokens, count_terms(tokens, hashes, self.values)

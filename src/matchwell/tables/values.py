@@ -5,7 +5,8 @@ can compare integers.
 """
 
 import html
-from typing import Literal
+from collections.abc import Callable
+from typing import Any, Literal
 
 import polars as pl
 
@@ -22,6 +23,7 @@ _PLACEHOLDERS = [
 ]
 # Letters that Unicode does not decompose, and that people type as plain ones.
 _PLAIN_LETTERS = dict(zip("ßæœøđðłıþς", "ss ae oe o d d l i th σ".split(), strict=True))  # noqa: SIM905
+_PUNCTUATION = r"[^\p{L}\p{N}\p{M}\x01]+"
 _CURRENCY = r"[\p{Sc}%\s'’]|^(?i:usd|eur|gbp|chf|rs\.?|kr\.?)|(?i:usd|eur|gbp|chf|kr\.?)$"
 _GROUPED = {
     ".": r"^[-+]?(\d+|\d{1,3}(,\d{2,3})*,\d{3})?(\.\d+)?$",
@@ -32,33 +34,53 @@ _CLOCK = r"[t ]\s*(\d{1,2}):(\d\d)(?::(\d\d)(?:\.\d+)?)?\s*([ap]m)?\s*(?:z|utc|[
 _KIND_SHARE = 0.8  # Typing errors must not stop a column from being dates or numbers.
 
 
-def plain_text(cells: pl.Series) -> pl.Series:
-    """Lower-case words without accents or punctuation; null for blanks and placeholders."""
-    cells = cells.str.slice(0, LONGEST_COMPARED)
-    escaped = cells.str.contains(r"&#?\w+;").fill_null(False).arg_true()
-    if len(escaped):
-        cells = cells.clone().scatter(escaped, [html.unescape(cell) for cell in cells[escaped]])
-    text = pl.col("cell")
-    if (cells.str.len_bytes() != cells.str.len_chars()).any():
-        # Only the accents of alphabets go: the marks of Indic scripts and kana tell words apart.
-        text = text.str.replace_all("[™®©]", " ").str.normalize("NFKD").str.to_lowercase()
-        text = text.str.replace_all("[\u0300-\u036f\u00ad\u200b-\u200d]", "").str.normalize("NFC")
-        text = text.str.replace_many(_PLAIN_LETTERS)
-    text = (
-        text.str.to_lowercase()
-        .str.replace_all(r"https?://(www\.)?|www\.|['’`]", "")
+def _only_where(
+    cells: pl.Series, wanted: pl.Series, change: Callable[[pl.Series], Any]
+) -> pl.Series:
+    rows = wanted.arg_true()
+    return cells.clone().scatter(rows, change(cells[rows])) if len(rows) else cells
+
+
+def _without_accents(cells: pl.Series) -> pl.Series:
+    # Only the accents of alphabets go: the marks of Indic scripts and kana tell words apart.
+    text = cells.str.replace_all("[™®©]", " ").str.normalize("NFKD").str.to_lowercase()
+    text = text.str.replace_all("[\u0300-\u036f\u00ad\u200b-\u200d]", "").str.normalize("NFC")
+    return text.str.replace_many(_PLAIN_LETTERS)
+
+
+def _spelled_out(cells: pl.Series) -> pl.Series:
+    """Without punctuation, for cells with web addresses, apostrophes, plus signs, decimals or padding."""
+    return (
+        cells.str.replace_all(r"https?://(www\.)?|www\.|['’`]", "")
         .str.replace_all(r"(\p{L}\d*\+?)\+( |$)", "${1} plus ")
         .str.replace_all(r"(\d),(\d{3})\b", "${1}${2}")
         # A point stays only between digits, where "1.5" must differ from "15".
         .str.replace_all(r"(\d)[.,](\d+)", "${1}\u0001${2}")
-        .str.replace_all(r"[^\p{L}\p{N}\p{M}\x01]+", " ")
+        .str.replace_all(_PUNCTUATION, " ")
         .str.replace_all(r"\x010+\b|(\x01\d*[1-9])0+\b", "${1}")
         .str.replace_all("\u0001", ".", literal=True)
         .str.replace_all(r"(^| )0+(\d)", "${1}${2}")
-        .str.strip_chars()
     )
-    plain = cells.to_frame("cell").select(text)
-    return plain.select(pl.when(~pl.col("cell").is_in(_PLACEHOLDERS)).then("cell")).to_series()
+
+
+def plain_text(cells: pl.Series) -> pl.Series:
+    """Lower-case words without accents or punctuation; null for blanks and placeholders.
+
+    Each rule runs only on the cells that it could change, which in most columns are few.
+    """
+    cells = cells.rename("cell")
+    if (cells.str.len_bytes() > LONGEST_COMPARED).any():
+        cells = cells.str.slice(0, LONGEST_COMPARED)
+    escaped = cells.str.contains(r"&#?\w+;")
+    cells = _only_where(cells, escaped, lambda own: list(map(html.unescape, own)))
+    cells = _only_where(cells, cells.str.len_bytes() != cells.str.len_chars(), _without_accents)
+    cells = cells.str.to_lowercase()
+    special = cells.str.contains(r"://|www\.|['’`+\x01]|\d[.,]\d|(^|[^a-z0-9])0\d")
+    text = cells.str.replace_all(_PUNCTUATION, " ")
+    if special.any():
+        text = text.scatter(special.arg_true(), _spelled_out(cells.filter(special)))
+    text = text.str.strip_chars(" ")
+    return text.set(text.is_in(_PLACEHOLDERS).fill_null(False), None)
 
 
 def _numbers(cells: pl.Series) -> pl.Series:
