@@ -14,12 +14,15 @@ from matchwell.tables.tokens import Frequencies
 
 # A file can name only these, so that loading one never imports code of its choosing.
 _SCORERS = {
+    "adapter": ("matchwell.matching.adapter", "AdapterScorer"),
     "boosted": ("matchwell.matching.boosted", "BoostedScorer"),
     "magellan": ("matchwell.matching.magellan", "MagellanScorer"),
+    "transformer": ("matchwell.matching.transformer", "TransformerScorer"),
     **dict.fromkeys(
         ("sif", "rnn", "attention", "hybrid"), ("matchwell.matching.neural.scorer", "NeuralScorer")
     ),
 }
+_MAY_HOLD_A_PICKLE = ("adapter",)
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,7 +53,8 @@ class Model:
         storage.save(folder, "model", state)
 
     @classmethod
-    def load(cls, folder: str | os.PathLike[str]) -> "Model":
+    def load(cls, folder: str | os.PathLike[str], *, allow_pickle: bool = False) -> "Model":
+        """A pickle can run any code as it opens, so a model with one needs `allow_pickle`."""
         state = storage.load(folder, "model")
         if (name := state["scorer"]["name"]) not in _SCORERS:
             raise InputError(f"The model in {folder} needs the matcher {name!r}, which is unknown.")
@@ -62,5 +66,7 @@ class Model:
             tuple(fields), *(tuple(state["schema"][part]) for part in ("ignored", "ids"))
         )
         state["frequencies"] = Frequencies(**state["frequencies"])
-        state["scorer"] = getattr(import_module(module), scorer).restore(state["scorer"]["state"])
+        restore = getattr(import_module(module), scorer).restore
+        consent = {"allow_pickle": allow_pickle} if name in _MAY_HOLD_A_PICKLE else {}
+        state["scorer"] = restore(state["scorer"]["state"], **consent)
         return cls(**state)
