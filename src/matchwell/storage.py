@@ -1,4 +1,4 @@
-"""Keep nested JSON values and arrays in a folder, with a version and without pickle."""
+"""Keep nested JSON values, arrays and files in a folder, with a version. Loading runs no code."""
 
 import hashlib
 import io
@@ -6,7 +6,7 @@ import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, cast
 
 import numpy as np
 
@@ -22,6 +22,14 @@ class Weights:
     """A network's arrays by name. They get a safetensors file, which other tools can open."""
 
     arrays: dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """A file in another library's format. It is kept as it is, and never opened here."""
+
+    content: bytes
+    suffix: Literal[".pickle", ".zip"]
 
 
 def _digest(content: bytes) -> str:
@@ -54,7 +62,10 @@ def save(folder: str | os.PathLike[str], kind: str, state: State) -> None:
     arrays: dict[str, Any] = {}
     files: dict[str, bytes] = {}
 
-    def set_aside(array: np.ndarray | Weights) -> State:
+    def set_aside(array: np.ndarray | Weights | Attachment) -> State:
+        if isinstance(array, Attachment):
+            files[name := f"{kind}-{_digest(array.content)}{array.suffix}"] = array.content
+            return {"$file": name}
         if isinstance(array, Weights):
             content = _safetensors().save(array.arrays)
             files[name := f"{kind}-{_digest(content)}.safetensors"] = content
@@ -76,7 +87,7 @@ def save(folder: str | os.PathLike[str], kind: str, state: State) -> None:
     with replacing(folder / f"{kind}.json") as temporary:
         temporary.write_text(json.dumps(header | content, indent=1) + "\n")
     for stale in folder.glob(f"{kind}-{'[0-9a-f]' * 16}.*"):
-        if stale.suffix in (".npz", ".safetensors") and stale.name not in files:
+        if stale.suffix in (".npz", ".safetensors", ".pickle", ".zip") and stale.name not in files:
             stale.unlink()
 
 
@@ -103,13 +114,18 @@ def load(folder: str | os.PathLike[str], kind: str) -> State:
     ):
         raise InputError(damaged)
 
-    def taken_back(node: State) -> object:
-        if "$weights" not in node:
-            return arrays[node["$array"]] if "$array" in node else node
-        file = index.parent / Path(node["$weights"]).name
-        if not file.is_file() or _digest(weights := file.read_bytes()) not in file.name:
+    def read(name: str) -> bytes:
+        file = index.parent / Path(name).name
+        if not file.is_file() or _digest(found := file.read_bytes()) not in file.name:
             raise InputError(damaged)
-        return Weights(_safetensors().load(weights))
+        return found
+
+    def taken_back(node: State) -> object:
+        if "$weights" in node:
+            return Weights(_safetensors().load(read(node["$weights"])))
+        if "$file" in node:
+            return Attachment(read(node["$file"]), cast(Any, Path(node["$file"]).suffix))
+        return arrays[node["$array"]] if "$array" in node else node
 
     with np.load(io.BytesIO(packed), allow_pickle=False) as arrays:
         return json.loads(json.dumps(content["state"]), object_hook=taken_back)
