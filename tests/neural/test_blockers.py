@@ -112,10 +112,10 @@ def test_a_reloaded_blocker_gives_the_same_vectors_for_new_tables(job, blocker, 
         np.testing.assert_array_equal(again.vectors(each), trained.vectors(each))
 
 
-def first_place(blocker, dataset):
-    """The share of a data set's matches that are found at k = 3."""
+def first_place(blocker, dataset, k=3):
+    """The share of a data set's matches that are found."""
     job = read_task([dataset.left, dataset.right]).job
-    pairs = replace(blocker, k=3).block(job)
+    pairs = replace(blocker, k=k).block(job)
     return (pairs.find(*gold_records(dataset, job.records)) >= 0).mean()
 
 
@@ -150,6 +150,30 @@ def test_training_beats_the_untrained_network_on_unseen_records(blocker):
     job = read_task([seen.left, seen.right]).job
     before, after = (first_place(b.fit(job), unseen) for b in (replace(blocker, epochs=0), blocker))
     assert after > before + 0.1
+
+
+def test_cross_training_does_not_shrink_records_to_their_product_lines():
+    """Most random pairs differ by line, so a few directions would do to tell them apart."""
+    draw = np.random.default_rng(0)
+    blurbs, names = (draw.integers(10**5, 10**6, shape) for shape in ((10, 40), (800, 2)))
+    blurb = blurbs[draw.integers(0, 10, (800, 1)), draw.integers(0, 40, (800, 14))]
+    table = pl.DataFrame({"text": map(" ".join, np.hstack([names, blurb]).astype(str))})
+    job = read_task([table]).job
+
+    def directions_used(epochs):
+        blocker = CTT(words=CharacterGrams(size=128), size=64, rate=1e-3, epochs=epochs)
+        spread = np.linalg.eigvalsh(np.cov(unit(blocker.vectors(job)).T))
+        return spread.sum() ** 2 / (spread**2).sum()
+
+    assert directions_used(25) > 0.75 * directions_used(0)
+
+
+def test_seq2seq_at_its_own_rate_does_not_forget_the_words(job):
+    blocker, unseen = Seq2seq(words=CharacterGrams(size=128), epochs=5), products(300, seed=1)
+    before, after = (
+        first_place(b.fit(job), unseen, k=1) for b in (replace(blocker, epochs=0), blocker)
+    )
+    assert after > before - 0.02
 
 
 def test_given_matches_teach_what_the_text_cannot():

@@ -176,6 +176,7 @@ class Seq2seq(_Trained):
 
     words: WordEmbedding = field(default_factory=Subwords)
     epochs: int = 10
+    rate: float = 3e-3
     longest: int = 32
 
     def __post_init__(self) -> None:

@@ -1,6 +1,6 @@
 """The self-supervised tasks of Section 5.4. Each trains a network through a part that it drops."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 
@@ -17,6 +17,8 @@ from matchwell.similarity.pairs import Pairs
 
 _BATCH, _SEQUENCE_BATCH = 256, 64
 _KEPT_WORDS = 0.6
+# The classifier's first cut, on a scale where thinned copies are near 0.5 and strangers near 1.1.
+_CUT, _STEEPNESS = 0.8, 30
 
 
 @dataclass(frozen=True)
@@ -41,13 +43,16 @@ class Course:
 
     def train(
         self,
-        parts: Iterable[nn.Module],
+        parts: Mapping[nn.Module, float],
         batches: Callable[[], list[Array]],
         loss_of: Callable[[Array], Tensor],
     ) -> None:
-        """Train with Adam, and keep the epoch with the least loss."""
+        """Train each part with Adam at its share of the rate; keep the epoch of least loss."""
         model = nn.ModuleList(parts).to(self.lexicon.device)
-        optimiser = torch.optim.Adam(model.parameters(), self.rate, fused=True)
+        groups = [
+            {"params": part.parameters(), "lr": share * self.rate} for part, share in parts.items()
+        ]
+        optimiser = torch.optim.Adam(groups, fused=True)
         least, best = np.inf, deepcopy(model.state_dict())
         for epoch in range(self.epochs):
             losses = []
@@ -73,7 +78,7 @@ def reproduce_vectors(course: Course, encoder: nn.Module, inputs: Tensor) -> Non
     def loss_of(batch: Array) -> Tensor:
         return (decoder(encoder(inputs[batch])) - inputs[batch]).square().sum(1).mean()
 
-    course.train([encoder, decoder], lambda: course.batches(len(inputs)), loss_of)
+    course.train({encoder: 1, decoder: 1}, lambda: course.batches(len(inputs)), loss_of)
 
 
 def reproduce_words(course: Course, reader: Reader) -> None:
@@ -96,8 +101,10 @@ def reproduce_words(course: Course, reader: Reader) -> None:
         scores = output(states[real.nonzero()]) @ lexicon.table[choices].T * width**0.5
         return functional.cross_entropy(scores, torch.as_tensor(right, device=lexicon.device))
 
+    # One step of Adam can stretch a recurrence by rate * size. At the decoder's rate, the reader
+    # would forget the words before the decoder had learned to ask for them.
     course.train(
-        [reader, decoder, output],
+        {reader: min(8 / size, 1), decoder: 1, output: 1},
         lambda: batches_by_length(records.lengths, _SEQUENCE_BATCH, course.draw),
         loss_of,
     )
@@ -109,6 +116,19 @@ def thinned(records: Sequences, draw: np.random.Generator) -> Sequences:
     lengths = np.ceil(_KEPT_WORDS * records.lengths).astype(np.int64)
     place = np.arange(len(shuffled)) - records.start[records.owners]
     return Sequences.of(shuffled[place < lengths[records.owners]], lengths)
+
+
+def _distance_classifier(size: int) -> nn.Module:
+    """Two layers that read a difference, and start as a cut on its mean.
+
+    From random weights, the summaries shrink to the few directions that tell most strangers
+    apart. From this start, only the pairs that are on the wrong side move them.
+    """
+    first, second = nn.Linear(size, 64), nn.Linear(64, 1, bias=False)
+    nn.init.uniform_(first.weight, 0, 2 / size)
+    nn.init.constant_(first.bias, -_CUT)
+    nn.init.constant_(second.weight, -_STEEPNESS / 64)
+    return nn.Sequential(first, nn.Tanh(), second)
 
 
 def tell_apart(
@@ -123,7 +143,7 @@ def tell_apart(
     The matches are the given ones, and a thinned copy of each record of the course's sample.
     """
     size = len(summariser.get_parameter("2.bias"))
-    classifier = nn.Sequential(nn.Linear(size, 64), nn.Tanh(), nn.Linear(64, 1))
+    classifier = _distance_classifier(size)
     anchors = np.concatenate([matches.left, matches.right, course.sample])
     with torch.no_grad():
         whole = aggregator(course.lexicon, course.records.take(anchors))
@@ -136,7 +156,8 @@ def tell_apart(
             thin = thinned(course.records.take(anchors[made]), course.draw)
             copies = aggregator(course.lexicon, thin)
         partners = whole[(real + len(matches)) % max(given, 1)]
-        own, partner = summariser(torch.cat([whole[batch], partners, copies])).chunk(2)
+        summaries = summariser(torch.cat([whole[batch], partners, copies]))
+        own, partner = functional.normalize(summaries).chunk(2)  # Pairing reads only the angles.
         # The batch is a random draw, so its other records are the negatives, summarised once.
         shifts = range(1, min(negatives + 1, len(batch)))
         others = torch.stack([partner, *(own.roll(shift, 0) for shift in shifts)])
@@ -147,6 +168,6 @@ def tell_apart(
         record = np.tile(record, len(shifts))
         differ = np.flatnonzero((record != other) & (matches.find(record, other) < 0))
         wrong = functional.softplus(scores[1:].flatten()[differ])
-        return functional.softplus(-scores[0]).mean() + wrong.sum() / max(len(differ), 1)
+        return (functional.softplus(-scores[0]).sum() + wrong.sum()) / len(batch)
 
-    course.train([summariser, classifier], lambda: course.batches(len(anchors)), loss_of)
+    course.train({summariser: 1, classifier: 1}, lambda: course.batches(len(anchors)), loss_of)
