@@ -64,6 +64,16 @@ def test_lsh_keeps_the_pairs_that_some_set_of_planes_leaves_together(vectors, k)
     assert as_set(found) == nearest_of(cdist(*vectors, "cosine"), together, k)
 
 
+def test_lsh_by_default_keeps_most_near_pairs_of_small_tables_and_few_pairs_of_large_ones():
+    def search(count):
+        shared, own, other = np.random.default_rng(0).standard_normal((3, count, 32), np.float32)
+        return LSH().search(shared + 0.6 * own, shared + 0.6 * other, None, CPU)  # Cosines of 0.74.
+
+    small = search(1000)
+    assert (small.query == small.other).sum() > 0.9 * 1000
+    assert len(search(10_000).query) < 300 * 10_000
+
+
 @pytest.mark.parametrize("metric", METRICS)
 def test_the_approximate_index_finds_nearly_all_and_the_same_each_time(vectors, metric):
     exact = as_set(Nearest(metric=metric).search(*vectors, 10, CPU))

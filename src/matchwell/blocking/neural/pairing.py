@@ -23,6 +23,7 @@ MOST_PAIRS = 200_000_000
 _TILE, _GPU_TILE = (1024, 16_384), (2048, 131_072)  # 64 MB and 1 GB of scores.
 _GROUP = 32
 _BUCKET_PAIRS = 2_000_000
+_BUCKET, _EVEN_PAIRS = 32, 1_000_000
 _STAGE = "Pairing vectors"
 
 
@@ -174,7 +175,7 @@ class LSH(Pairing):
 
     needs_k = False
     bits: int | None = None
-    """None gives about as many buckets as there are vectors."""
+    """None gives buckets of up to 32 vectors on average, and of 1 in large tables."""
     tables: int = 10
 
     def __post_init__(self) -> None:
@@ -202,11 +203,18 @@ class LSH(Pairing):
             report(_STAGE, int(band[-1]) + 1, len(queries))
         return Found.joined(found)
 
+    def _bits(self, queries: int, others: int) -> int:
+        """Each bit loses matches, so small tables get no more than keep their pairs affordable."""
+        if self.bits is not None:
+            return int(self.bits)
+        buckets = max(others // _BUCKET, self.tables * queries * others // _EVEN_PAIRS)
+        return min(buckets, others).bit_length()
+
     def _tables(
         self, queries: Array, others: Array, seed: int
     ) -> Iterator[tuple[Sequences, Array]]:
         """For each table, its buckets of `others` and each query's bucket, or -1."""
-        bits = len(others).bit_length() if self.bits is None else int(self.bits)
+        bits = self._bits(len(queries), len(others))
         shape = (self.tables, others.shape[1], bits)
         for planes in np.random.default_rng(seed).standard_normal(shape, np.float32):
             asked, held = (
