@@ -13,7 +13,7 @@ from benchmarks.generators import products
 from benchmarks.truth import gold_records
 from matchwell.api.options import choose_prior
 from matchwell.assisting.choosing_k import choose_k
-from matchwell.blocking.neural import PRESETS, Approximate, Autoencoder, Nearest
+from matchwell.blocking.neural import LSH, PRESETS, Approximate, Autoencoder, Nearest
 from matchwell.blocking.topk import TopK
 from matchwell.engine.task import Task, read_task
 from matchwell.runtime import Array, running
@@ -28,6 +28,7 @@ TABLE_5_3 = {
 }
 HALF_OF_TABLE_5_1 = {"autoencoder": 15, "ctt": 63, "hybrid": 81, "seq2seq": 129}
 CURVE = (1, 2, 5, 10, 20, 50, 150)
+BITS = (20, 16, 12, 10, 8, 6, 4)
 SEEDS = 3
 Rows = Iterator[list[object]]
 
@@ -69,6 +70,22 @@ def curves(case: Case, device: str | None) -> Rows:
         if name in ("autoencoder", "hybrid", "transformer"):
             unions = map(Pairs.union, zip(lexical, found, strict=True))
             yield [case.name, f"{name} + topk", *map(case.point, unions)]
+
+
+def buckets(case: Case, device: str | None) -> Rows:
+    """DeepER's curve as the chapter draws it: ten tables, no k, and ever fewer bits."""
+    job = case.task.job
+    blocker = PRESETS["deeper"](device=device).fit(job)
+    found = (replace(blocker, pairing=LSH(bits=bits)).block(job) for bits in (*BITS, None))
+    yield [case.name, *map(case.point, found)]
+
+
+def untrained(case: Case, device: str | None) -> Rows:
+    """The networks as they start, to set beside their curves."""
+    job = case.task.job
+    for name in HALF_OF_TABLE_5_1:
+        blocker = PRESETS[name](epochs=0, device=device).fit(job)
+        yield [case.name, name, *(case.point(replace(blocker, k=k).block(job)) for k in CURVE)]
 
 
 def choices(case: Case, device: str | None) -> Rows:
@@ -123,6 +140,8 @@ def large(rows: int, device: str | None) -> Rows:
 PARTS: dict[str, tuple[Callable[[Case, str | None], Rows], list[str], list[str]]] = {
     "targets": (targets, [*TABLE_5_3], ["set", "blocker", "k", "candidates", "recall", "target"]),
     "curves": (curves, [*TABLE_5_3], ["set", "blocker", *(f"k = {k}" for k in CURVE)]),
+    "untrained": (untrained, [*TABLE_5_3], ["set", "blocker", *(f"k = {k}" for k in CURVE)]),
+    "buckets": (buckets, [*TABLE_5_3], ["set", *(f"{bits} bits" for bits in BITS), "default"]),
     "choices": (
         choices,
         [*TABLE_5_3],
@@ -144,8 +163,8 @@ def main() -> None:
     parser.add_argument("--device", help="default: a GPU if there is one")
     parser.add_argument("--threads", type=int)
     options = parser.parse_args()
-    if "agreement" in options.parts and not torch.cuda.is_available():
-        parser.error("agreement needs a GPU")
+    if "agreement" in options.parts and not (options.device or torch.cuda.is_available()):
+        parser.error("agreement needs a GPU, or --device cpu to rehearse it")
 
     def case_of(name: str) -> Case:
         dataset = load(options.data, name)

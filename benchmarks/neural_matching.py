@@ -55,7 +55,7 @@ def run(trial: Trial) -> tuple[float, float, float]:
 
 
 def _run(trial: Trial) -> tuple[float, float, float]:
-    """F1, seconds, and after training on a GPU the most that a score differs on the CPU."""
+    """F1, seconds, and on a GPU or a named device the most that a score differs on the CPU."""
     dataset, matcher = load(trial.data, trial.name), MATCHERS[trial.matcher]
     dataset = dirtied(dataset, seed=trial.seed) if trial.dirty else dataset
     if isinstance(matcher, NeuralMatcher):
@@ -69,7 +69,7 @@ def _run(trial: Trial) -> tuple[float, float, float]:
     result = matchwell.link(dataset.left, dataset.right, matcher=matcher, **given)
     seconds, gap = time.perf_counter() - start, np.nan
     scorer, task = result.model.scorer, result.scored.task
-    if isinstance(scorer, NeuralScorer) and scorer.device.type == "cuda":
+    if isinstance(scorer, NeuralScorer) and (trial.device or scorer.device.type == "cuda"):
         on_cpu = NeuralScorer.restore(scorer.state(), "cpu")
         gpu, cpu = (
             each.score(task.job, task.asked_pairs, task.labels) for each in (scorer, on_cpu)
