@@ -11,6 +11,7 @@ import numba
 import numpy.typing as npt
 from llvmlite import ir
 from numba.core import cgutils
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
 
 Array = npt.NDArray[Any]
@@ -23,6 +24,24 @@ _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 _progress: ContextVar[Progress | None] = ContextVar("progress", default=None)
 
 
+class _Loader:
+    """Numba's context, as far as loading needs it."""
+
+    def __init__(self, context: object) -> None:
+        self._context = context
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)
+
+    def refresh(self) -> None:
+        """Readying the compiler takes half a second, and a compile does that for itself."""
+
+
+class _QuickCache(FunctionCache):
+    def load_overload(self, signature: object, context: object) -> object:
+        return super().load_overload(signature, _Loader(context))
+
+
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that works in arrays handed to it and allocates none of its own.
 
@@ -30,7 +49,9 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     comparison does, and compiles in about half the time.
     """
     options = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
-    return numba.njit(cache=True, nogil=True, **options)(function)
+    compiled = numba.njit(nogil=True, **options)(function)
+    compiled._cache = _QuickCache(function)
+    return compiled
 
 
 @intrinsic

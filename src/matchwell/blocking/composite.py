@@ -5,12 +5,13 @@ Joining on a key is one sort, which costs a hundredth of a search for every reco
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 from itertools import combinations, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from matchwell.runtime import Array, each, kernel, report
+from matchwell.runtime import Array, each, kernel
 from matchwell.similarity.job import Job
 from matchwell.similarity.pairs import Pairs
 from matchwell.tables.distinct import sorted_distinct
@@ -20,10 +21,9 @@ from matchwell.tables.tokens import DIGITS, Tokens, mix
 WAYS = WHOLE, START, END, RAREST, NEXT_RAREST = range(5)
 
 _WINDOW = 12  # In a larger block, a record is paired with only so many of the next ones.
-_MOST_PARTS, _MOST_KEYS = 40, 24
-_PROBED = 16_000  # Records on which a key's cost is estimated.
+_MOST_PARTS, _MOST_KEYS = 30, 24
 _SORT_COST = 0.08  # What a key costs before it has found a pair, in pairs per record.
-_LEAST_YIELD = 0.002  # The share of matches that one more pair per record must bring.
+_LEAST_YIELD = 0.003  # The share of matches that one more pair per record must bring.
 _AGAIN = 0.1  # Covering a match again guards against errors that the sample does not show.
 
 
@@ -161,15 +161,15 @@ class CompositeKeys:
         wanted = sorted({part for key in self.keys for part in key})
         hashed = dict(zip(wanted, each(self.parts.of_all, wanted), strict=True))
 
-        def join(key: Key) -> Array:
-            return _joined([hashed[part] for part in key], job.records.right.start)
+        def join(keys: tuple[Key, ...]) -> Array:
+            found = np.empty(0, np.int64)
+            for key in keys:  # Most keys find the same matches, so repeats go at once.
+                more = _joined([hashed[part] for part in key], job.records.right.start)
+                found = sorted_distinct(np.concatenate([found, more]))
+            return found
 
-        # Most keys find the same matches, so repeats are dropped every few keys.
-        found = np.empty(0, np.int64)
-        for first in range(0, len(self.keys), 4):
-            report("Finding candidates", first, len(self.keys))
-            found = sorted_distinct(np.concatenate([found, *each(join, self.keys[first:][:4])]))
-        return Pairs.from_keys(found)
+        shares = [self.keys[first::4] for first in range(4)]
+        return Pairs.from_keys(np.concatenate(each(join, shares, "Finding candidates")))
 
     def covers(self, pairs: Pairs) -> Array:
         found = np.zeros(len(pairs), bool)
@@ -180,7 +180,8 @@ class CompositeKeys:
 
 def choose_keys(words: Records, matches: Pairs, worth: Array) -> CompositeKeys:
     """Keys that cheaply cover `matches`, which each count as much as their `worth`."""
-    probe = np.sort(words.sample(range(len(words)), _PROBED, 1))
+    # Among so many records, one pair stands for a hundredth of a pair per record in the whole.
+    probe = np.sort(words.sample(range(len(words)), 10 * math.isqrt(len(words)), 1))
     parts = Parts(words, probe)
     agrees, probed, chance = {}, {}, {}
     for part in parts.useful:
@@ -201,14 +202,19 @@ def choose_keys(words: Records, matches: Pairs, worth: Array) -> CompositeKeys:
     keys, cost = list(costs), np.array(list(costs.values())) + _SORT_COST
     if not keys:
         return CompositeKeys(parts, ())
-    covers = np.array([np.logical_and.reduce([agrees[part] for part in key]) for key in keys]).T
-    covers, worth = np.ascontiguousarray(covers), worth / worth.sum()
+    place = {part: at for at, part in enumerate(agrees)}
+    agreed = np.array(list(agrees.values())).T
+    columns = np.array([[place[part] for part in (key * 3)[:3]] for key in keys]).T
+    covers = reduce(np.logical_and, (agreed.take(column, axis=1) for column in columns))
+    worth = (worth / worth.sum()).astype(np.float32)
     gain = np.einsum("pk,p->k", covers, worth)
     right_start = int(np.searchsorted(probe, words.right.start))
     measured: set[int] = set()
     chosen: list[Key] = []
-    while len(chosen) < _MOST_KEYS and (gain / cost).max() > _LEAST_YIELD:
+    while len(chosen) < _MOST_KEYS:
         best = int((gain / cost).argmax())
+        if gain[best] < _LEAST_YIELD * cost[best]:
+            break
         if best not in measured:
             measured.add(best)
             pairs = len(_joined([probed[part] for part in keys[best]], right_start))

@@ -101,8 +101,8 @@ def _keys_for(lesson: _Lesson, words: Records) -> CompositeKeys | None:
         found = group[matches.left] == group[matches.right]
     # Keys may add only a little to the errors that the matcher expects of itself. In the largest
     # tables, the search that they replace loses a match in a hundred too.
-    most_lost = 0.15 * (1 - expected_f1(lesson.chances)) + (0.02 if len(words) >= HUGE else 0.003)
-    print(f"lost {np.average(~found, weights=chances):.3f} of {most_lost:.3f}", end=" ")
+    expected = (1 - expected_f1(lesson.chances)) / (3 if words.one_table else 6)
+    most_lost = expected + (0.02 if len(words) >= HUGE else 0.003)
     return keys if np.average(~found, weights=chances) <= most_lost else None
 
 
@@ -112,7 +112,6 @@ def _understudy_for(lesson: _Lesson, job: Job, glancer: Glancer) -> Understudy |
     ours = understudy.score(job, lesson.pairs[fair], Labels.none()) > 0.5
     theirs, seeds = lesson.chances[fair] > 0.5, lesson.seeds[fair]
     agreement = 2 * seeds[ours & theirs].sum() / (seeds[ours].sum() + seeds[theirs].sum())
-    print(f"agreement {agreement:.3f}", end=" ")
     # In a cluster, the other pairs outvote a wrong one.
     return understudy if agreement >= (0.92 if job.records.one_table else 0.97) else None
 

@@ -2,25 +2,35 @@
 
 import numpy as np
 
-from matchwell.runtime import Array
+from matchwell.runtime import Array, each, kernel
 from matchwell.similarity.pairs import Pairs
 
 _UNSEEN_WEIGHT = 0.45
+_SHARE = 1 << 17  # Pairs for a thread to work on at a time.
 
 
-def _join(parent: Array, pairs: Pairs) -> Array:
-    """Each record's lowest record under `pairs`, taken transitively."""
-    while not np.array_equal(parent[pairs.left], parent[pairs.right]):
-        ends = parent[pairs.left], parent[pairs.right]
-        np.minimum.at(parent, np.maximum(*ends), np.minimum(*ends))
-        while not np.array_equal(parent, parent[parent]):
-            parent = parent[parent]
-    return parent
+@kernel
+def _top(parent: Array, record: int) -> int:
+    while parent[record] != record:
+        parent[record] = parent[parent[record]]
+        record = np.int64(parent[record])
+    return record
+
+
+@kernel
+def _join(parent: Array, left: Array, right: Array) -> None:
+    for pair in range(len(left)):
+        a, b = _top(parent, np.int64(left[pair])), _top(parent, np.int64(right[pair]))
+        parent[max(a, b)] = min(a, b)
+    for record in range(len(parent)):
+        parent[record] = parent[parent[record]]
 
 
 def components(record_count: int, pairs: Pairs) -> Array:
     """For each record, the lowest record that it is connected to."""
-    return _join(np.arange(record_count, dtype=np.int32), pairs)
+    parent = np.arange(record_count, dtype=np.int32)
+    _join(parent, *(np.array(end, np.int32) for end in (pairs.left, pairs.right)))
+    return parent
 
 
 def cluster(
@@ -41,38 +51,54 @@ def cluster(
     size = np.bincount(root, minlength=record_count)
     left = root[np.concatenate([pairs.left, different.left])]
     right = root[np.concatenate([pairs.right, different.right])]
-    total = np.concatenate([scores, np.full(len(different), -np.inf)])
-    seen: Array = np.ones(len(total))
-    # No cluster can span two components of the likely pairs, so the pairs between them can go.
+    total = np.concatenate([scores, np.full(len(different), -np.inf, scores.dtype)])
+    # No cluster can span two components of the likely pairs, so the pairs between them can go,
+    # and each component can be worked on apart from the others.
     likely = total >= threshold
     reach = components(record_count, Pairs(left[likely], right[likely]))
-    active = reach[left] == reach[right]
+    inside = np.flatnonzero(reach[left] == reach[right])
+    share_count = len(inside) // _SHARE + 1
+    share = reach[left[inside]] % share_count
+
+    def work(number: int) -> None:
+        own = inside[share == number]
+        _merge(left[own], right[own], total[own], threshold, reach, root, size)
+
+    each(work, range(share_count))
+    return components(record_count, Pairs(root, np.arange(record_count, dtype=np.int32)))
+
+
+def _merge(
+    left: Array, right: Array, total: Array, threshold: float, reach: Array, root: Array, size: Array
+) -> None:
+    """Merge within whole components, changing `root` and `size` for their records alone."""
+    seen: Array = np.ones(len(total))
+    active = np.ones(len(total), bool)
+    best, is_open = np.empty(len(root), np.int32), np.empty(len(root), bool)
     while True:
         active &= left != right
-        between = Pairs.of(left[active], right[active])
-        at = between.find(left[active], right[active])
-        total, seen = (np.bincount(at, sums[active], len(between)) for sums in (total, seen))
-        left, right = between.left, between.right
+        keys, at = np.unique(Pairs(left[active], right[active]).keys, return_inverse=True)
+        total, seen = (np.bincount(at, sums[active], len(keys)) for sums in (total, seen))
+        left, right = keys >> 32, keys & 0xFFFFFFFF
         # Pairs that blocking passed over count against a merge, but only a few of them can:
         # in a cluster of hundreds, most pairs are passed over for want of room.
         unseen = np.minimum(size[left] * size[right] - seen, np.minimum(size[left], size[right]))
         average = total / (seen + _UNSEEN_WEIGHT * unseen.clip(0))
         offers = np.flatnonzero(average >= threshold)
         if not len(offers):
-            return components(record_count, Pairs(root, np.arange(record_count, dtype=np.int32)))
+            return
         # With near ties scrambled, a large cluster halves each round instead of shrinking by one.
-        scramble = between.keys[offers].astype(np.uint64) * np.uint64(
-            0x9E3779B97F4A7C15
-        ) >> np.uint64(20)
-        offers = offers[np.lexsort((scramble, -average[offers].round(2)))]
-        best = np.full(record_count, len(offers))
-        for end in (left, right):
-            np.minimum.at(best, end[offers], np.arange(len(offers)))
-        place = np.arange(len(offers))
-        merged = offers[(best[left[offers]] == place) & (best[right[offers]] == place)]
+        scramble = keys[offers].astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(20)
+        hundredths = (100 * average[offers]).round().astype(np.int64)
+        offers = offers[np.argsort(scramble.astype(np.int64) - (hundredths << 44))]
+        place, ends = np.arange(len(offers), dtype=np.int32), (left[offers], right[offers])
+        best[ends[0]] = best[ends[1]] = len(offers)
+        for end in ends:
+            np.minimum.at(best, end, place)
+        merged = offers[(best[ends[0]] == place) & (best[ends[1]] == place)]
         size[left[merged]] += size[right[merged]]
         root[right[merged]] = left[merged]
-        open_component = np.zeros(record_count, bool)
-        open_component[reach[left[offers]]] = True
+        is_open[reach[left]] = False
+        is_open[reach[ends[0]]] = True
         left, right = root[left], root[right]
-        active = open_component[reach[left]]
+        active = is_open[reach[left]]

@@ -69,5 +69,7 @@ def number_clusters(records: Records, root: Array) -> Array:
     record = records.of_row[0]
     alone = records.blank[record] & (records.copies[record] > 1)
     group = np.where(alone, len(records) + np.arange(len(record)), root[record])
-    _, first, cluster = np.unique(group, return_index=True, return_inverse=True)
-    return first.argsort().argsort()[cluster]
+    rows = np.arange(len(record))
+    first = np.full(len(records) + len(record), len(record))
+    np.minimum.at(first, group, rows)
+    return (first[group] == rows).cumsum()[first[group]] - 1

@@ -58,6 +58,21 @@ def _tell_apart(tokens: Tokens, idf: Array, a: int, b: int, table: Array, out: A
 
 
 @kernel
+def _note_moves(tokens: Tokens, ours: Array, theirs: Array, out: Array) -> None:
+    """Mark the fields of a value that faces nothing like it, and starts one in another field."""
+    astray = 0
+    for field in range(len(ours)):
+        astray |= (out[field, EQUAL] + out[field, LIKENESS] < 0.7) << field
+    for field in range(len(ours)):
+        if astray >> field & 1 and ours[field] >= 0:
+            term = tokens.token_term[tokens.token_start[ours[field]]]
+            for other in range(len(ours)):
+                looked_at = other != field and astray >> other & 1 and theirs[other] >= 0
+                if looked_at and tokens.token_term[tokens.token_start[theirs[other]]] == term:
+                    out[field, MOVED] = out[other, MOVED] = 1
+
+
+@kernel
 def _glance(
     tokens: Tokens,
     values: Array,
@@ -95,14 +110,7 @@ def _glance(
                 _tell_apart(tokens, idf, a, b, table, row)
                 gap = abs(place[a] - place[b])
                 row[CLOSENESS] = -np.log(gap + np.float32(1e-4)) / 10 if gap >= 0 else 0
-        # A value that faces nothing like it may have been typed into another field.
-        for field in range(field_count):
-            for other in range(field_count):
-                a, b = np.int64(ours[field]), np.int64(theirs[other])
-                astray = a >= 0 and b >= 0 and field != other
-                astray &= out[pair, field, EQUAL] + out[pair, other, EQUAL] == 0
-                if astray and _has(tokens, b, np.int64(tokens.token_term[tokens.token_start[a]])):
-                    out[pair, field, MOVED] = out[pair, other, MOVED] = 1
+        _note_moves(tokens, ours, theirs, out[pair])
 
 
 class Glancer:

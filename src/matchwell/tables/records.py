@@ -145,6 +145,12 @@ def encode(tables: Sequence[Table], field: Field) -> tuple[pl.DataFrame, Array]:
     return values, np.concatenate([at[side.of_row] for at, side in zip(by_side, sides, strict=False)])
 
 
+def _dense(keys: Array) -> Array:
+    order, ranks = keys.argsort(), np.empty(len(keys), np.int32)
+    ranks[order] = (np.diff(keys[order], prepend=-1) != 0).cumsum(dtype=np.int32) - 1
+    return ranks
+
+
 def _ranks(columns: Sequence[Array]) -> Array:
     """For each row, the place of its values among the distinct rows in sorted order."""
     # One integer sorts fastest: it takes columns until it is full, and is then ranked to make room.
@@ -152,10 +158,10 @@ def _ranks(columns: Sequence[Array]) -> Array:
     for column in columns:
         span = int(column.max(initial=0)) + 2
         if int(keys.max(initial=0)) + 1 > (1 << 62) // span:
-            keys = np.unique(keys, return_inverse=True)[1]
+            keys = _dense(keys).astype(np.int64)
         keys *= span
         keys += column + 1
-    return np.unique(keys, return_inverse=True)[1].astype(np.int32)
+    return _dense(keys)
 
 
 def prepare(tables: Sequence[Table], schema: Schema, apart: Array | None = None) -> Records:
