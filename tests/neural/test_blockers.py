@@ -17,6 +17,7 @@ from matchwell.blocking.neural import CTT, LSH, PCA, SIF, Autoencoder, Hybrid, S
 from matchwell.blocking.neural.lessons import thinned
 from matchwell.blocking.neural.networks import Lexicon, Reader
 from matchwell.cli import app
+from matchwell.embeddings import devices
 from matchwell.embeddings.sequences import Sequences, Words
 from matchwell.embeddings.words import CharacterGrams, Learned, VectorFile, unit
 from matchwell.engine.task import read_task
@@ -176,6 +177,16 @@ def test_seq2seq_at_its_own_rate_does_not_forget_the_words(job):
     assert after > before - 0.02
 
 
+@pytest.mark.parametrize("blocker", TRAINED, ids=name_of)
+def test_training_in_bfloat16_gives_nearly_the_same_vectors(job, blocker, monkeypatch):
+    """A processor that lacks it emulates it."""
+    blocker, found = replace(blocker, epochs=3, device="cpu"), []
+    for has in (False, True):
+        monkeypatch.setattr(devices, "has_bfloat16", lambda device, has=has: has)
+        found.append(unit(blocker.vectors(job)))
+    assert np.einsum("ij,ij->i", *found).min() > 0.99
+
+
 def test_given_matches_teach_what_the_text_cannot():
     """The right table is in another language, so only the labels say which words correspond."""
 
@@ -226,6 +237,14 @@ def test_a_union_has_the_pairs_of_both(shop):
     parts = [id_pairs(matchwell.block(*tables, blocker=b, k=2)) for b in (sif, "topk")]
     assert parts[0] != parts[1]
     assert id_pairs(matchwell.block(*tables, blocker=[sif, "topk"], k=2)) == set.union(*parts)
+
+
+def test_a_union_with_a_rule():
+    left = pl.DataFrame({"id": ["a"], "name": ["harbour bakery"], "zip": ["11"]})
+    names = ["harbour bakery", "mill cafe", "old forge"]
+    right = pl.DataFrame({"id": ["x", "y", "z"], "name": names, "zip": ["22", "11", "33"]})
+    found = matchwell.block(left, right, blocker=neural.Average(words=GRAMS, k=1), rule="zip")
+    assert id_pairs(found) == {("a", "x"), ("a", "y")}
 
 
 def test_link_takes_a_neural_blocker_and_chooses_its_k(shop):

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 import matchwell
 from matchwell.cli import app
-from matchwell.embeddings import hub
+from matchwell.embeddings import devices, hub
 from matchwell.embeddings.grams import gram_vectors
 from matchwell.embeddings.words import CharacterGrams, Learned, unit
 from matchwell.engine.task import read_task
@@ -104,7 +104,15 @@ def test_a_model_beats_its_untrained_self_on_held_out_pairs(preset):
 
 @pytest.mark.parametrize("loss", ["triplet", "contrastive"])
 def test_the_metric_losses_learn(loss):
-    assert held_out_f1(link(RNN(**SMALL, loss=loss))) > 0.8
+    untrained = link(RNN(**SMALL | {"epochs": 0}, loss=loss))
+    assert held_out_f1(link(RNN(**SMALL, loss=loss))) > max(held_out_f1(untrained) + 0.1, 0.8)
+
+
+@pytest.mark.parametrize("preset", [SIF, Hybrid])
+def test_a_model_learns_in_bfloat16(preset, monkeypatch):
+    """A processor that lacks it emulates it. Hybrid has every layer of RNN and Attention."""
+    monkeypatch.setattr(devices, "has_bfloat16", lambda device: True)
+    assert held_out_f1(link(preset(**SMALL, device="cpu"))) > 0.8
 
 
 VARIATIONS = [
