@@ -106,14 +106,14 @@ def _keys_for(lesson: _Lesson, words: Records) -> CompositeKeys | None:
     return keys if np.average(~found, weights=chances) <= most_lost else None
 
 
-def _understudy_for(lesson: _Lesson, job: Job, glancer: Glancer) -> Understudy | None:
+def _understudy_for(lesson: _Lesson, glancer: Glancer) -> Understudy | None:
     understudy = train_understudy(glancer, lesson.pairs, lesson.chances)
     fair = lesson.seeds > 0
-    ours = understudy.score(job, lesson.pairs[fair], Labels.none()) > 0.5
+    ours = understudy.glance_at(glancer, lesson.pairs[fair]) > 0.5
     theirs, seeds = lesson.chances[fair] > 0.5, lesson.seeds[fair]
     agreement = 2 * seeds[ours & theirs].sum() / (seeds[ours].sum() + seeds[theirs].sum())
     # In a cluster, the other pairs outvote a wrong one.
-    return understudy if agreement >= (0.92 if job.records.one_table else 0.97) else None
+    return understudy if agreement >= (0.92 if glancer.words.one_table else 0.97) else None
 
 
 def planned(
@@ -127,18 +127,18 @@ def planned(
     if not _is_worth_planning(task, teacher):
         return None
     report("Planning")
-    glancer = Glancer(task.job.records, task.job.knots)
+    glancer = Glancer(task.job)
     lesson = _teach(task, teacher, glancer, 1)
     if lesson.matches < _ENOUGH_MATCHES:
         lesson = _teach(task, teacher, glancer, _POOL)
     keys = lesson.matches >= _LEAST_MATCHES and _keys_for(lesson, glancer.words)
-    understudy = keys and _understudy_for(lesson, task.job, glancer)
+    understudy = keys and _understudy_for(lesson, glancer)
     if not keys or not understudy:
         return None
 
     task = replace(task, job=replace(lesson.job, records=task.job.records))
     pairs, candidate = scoring.pairs_to_score(task, [keys], uses_rivals=False)
-    scores = understudy.score(task.job, pairs, task.labels)
+    scores = understudy.glance_at(glancer, pairs)
     if isinstance(teacher, Model):
         scores = scoring.settled(task, pairs, scores)
         return Scored(task, teacher, pairs, scores, candidate, [keys], understudy)

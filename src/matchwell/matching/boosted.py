@@ -11,6 +11,7 @@ from matchwell.matching.protocol import Labels
 from matchwell.runtime import Array
 from matchwell.similarity.job import Job
 from matchwell.similarity.pairs import Pairs
+from matchwell.similarity.traits import Traits
 from matchwell.storage import State
 
 
@@ -24,7 +25,8 @@ class BoostedScorer:
     correction: Correction | None = None
 
     def score(self, job: Job, pairs: Pairs, labels: Labels) -> Array:
-        return chance_of(self.log_odds(job, gather(job, pairs), labels))
+        traits = Traits(*self.reading.portraits[0].traits) if self.reading.portraits else None
+        return chance_of(self.log_odds(job, gather(job, pairs, traits), labels))
 
     def log_odds(self, job: Job, evidence: Evidence, labels: Labels) -> Array:
         log_odds, _ = self.prior.believe(evidence, self.reading)

@@ -111,17 +111,16 @@ def _guess(cosine: Array, ends: list[Array]) -> Array:
     return 9 * (cosine - 0.7) + 5 * above - 8 * behind
 
 
-def gather(job: Job, pairs: Pairs) -> Evidence:
+def gather(job: Job, pairs: Pairs, traits: Traits | None = None) -> Evidence:
+    """With the `traits` of a job that is already portrayed, nothing is gathered for a portrait."""
     records = job.records
     field_count = len(job.field_weights)
-    # This comes first: it finds the job's neighbours once, before threads ask for them.
-    outlines = np.array([side_outline(job, side) for side in (records.left, records.right)])
-    chance = random_pairs(job, int(np.clip(len(pairs) // 10, 6000, 100_000)))
+    _ = job.neighbours  # Found once, before threads ask for them.
+    is_portrayed, traits = traits is not None, traits or field_traits(job)
     compared = compare(job, pairs, "Comparing")
     levels = np.ascontiguousarray(compared.levels.T)
     cosine = job.cosines(pairs.left, pairs.right)
     flipped, guess = np.empty(len(pairs), bool), np.empty(len(pairs), np.float32)
-    traits = field_traits(job)
     says = traits.weight * (traits.information + 0.05) * (0.5 + traits.words.clip(max=0.6))
     says /= says.sum() + 1e-9
     fixed = np.empty((len(FIXED_FEATURES), len(pairs)), np.uint8)
@@ -152,8 +151,13 @@ def gather(job: Job, pairs: Pairs) -> Evidence:
             target[part] = row
 
     in_chunks(work, len(pairs), CHUNK)
-    conflicted = fixed[FIXED_FEATURES.index("name_conflict"), cosine > 0.5].sum() / 255
-    outlines = np.column_stack([outlines, [conflicted / ((cosine > 0.5).sum() + 3)] * 2])
+    outlines = chance_levels = np.empty(0)
+    if not is_portrayed:
+        conflicted = fixed[FIXED_FEATURES.index("name_conflict"), cosine > 0.5].sum() / 255
+        sides = [side_outline(job, side) for side in (records.left, records.right)]
+        outlines = np.column_stack([sides, [conflicted / ((cosine > 0.5).sum() + 3)] * 2])
+        chance = random_pairs(job, int(np.clip(len(pairs) // 10, 6000, 100_000)))
+        chance_levels = count_levels(compare(job, chance).levels.T)
     return Evidence(
         pairs=pairs,
         cosine=cosine,
@@ -168,6 +172,6 @@ def gather(job: Job, pairs: Pairs) -> Evidence:
         most_information=job.most_information,
         guess=guess,
         outlines=outlines,
-        chance_levels=count_levels(compare(job, chance).levels.T),
+        chance_levels=chance_levels,
         field_traits=np.array(traits),
     )

@@ -18,17 +18,17 @@ _PENALTY = 0.3
 
 @dataclass(frozen=True)
 class Understudy:
-    """It serves one job and is never saved: a saved model trains a new one."""
-
     uses_rivals: ClassVar[bool] = False
 
-    glancer: Glancer
     weights: Array  # Fields x glances.
     bias: float
 
     def score(self, job: Job, pairs: Pairs, labels: Labels) -> Array:
+        return self.glance_at(Glancer(job), pairs)
+
+    def glance_at(self, glancer: Glancer, pairs: Pairs) -> Array:
         def work(part: slice) -> Array:
-            features = self.glancer.features(pairs.left[part], pairs.right[part], job.records.values)
+            features = glancer.features(pairs.left[part], pairs.right[part])
             return chance_of(self.bias + np.einsum("pfg,fg->p", features, self.weights))
 
         return np.concatenate(in_chunks(work, len(pairs), CHUNK, "Scoring"))
@@ -49,4 +49,4 @@ def train_understudy(glancer: Glancer, pairs: Pairs, chances: Array) -> Understu
             weights += step
             if abs(step).max() < 0.1:
                 break
-    return Understudy(glancer, weights[1:].reshape(glances.shape[1:]), float(weights[0]))
+    return Understudy(weights[1:].reshape(glances.shape[1:]), float(weights[0]))

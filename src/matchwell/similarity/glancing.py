@@ -4,8 +4,8 @@ import numpy as np
 
 from matchwell.runtime import Array, in_chunks, kernel, prefetch
 from matchwell.similarity.edits import edit_distance, edit_table
-from matchwell.similarity.rarity import information, quantiles
-from matchwell.tables.records import Records
+from matchwell.similarity.job import Job
+from matchwell.similarity.rarity import information
 from matchwell.tables.tokens import Tokens
 
 GLANCES = (
@@ -114,14 +114,14 @@ def _glance(
 
 
 class Glancer:
-    def __init__(self, records: Records, knots: Array) -> None:
-        self.words = records.without_trigrams()
-        self.idf = information(self.words.frequencies)
-        self._weights = self.idf, self.idf[self.words.tokens.value_term], quantiles(records, knots)
+    def __init__(self, job: Job) -> None:
+        self.words = job.records.without_trigrams()
+        self.idf = information(self.words.frequencies.at_least(job.known))
+        self._weights = self.idf, self.idf[self.words.tokens.value_term], job.quantiles
 
-    def features(self, first: Array, second: Array, values: Array | None = None) -> Array:
+    def features(self, first: Array, second: Array) -> Array:
         """Pairs x fields x GLANCES, from 0 to about 1; all 0 where a value is missing."""
-        values = self.words.values if values is None else values
+        values = self.words.values
         out = np.zeros((len(first), values.shape[1], len(GLANCES)), np.float32)
         _glance(self.words.tokens, values, self._weights, first, second, edit_table(), out)
         return out

@@ -7,7 +7,7 @@ import numpy as np
 
 from matchwell.runtime import Array
 from matchwell.similarity.rarity import information, quantiles
-from matchwell.similarity.search import Neighbours, build_index, search
+from matchwell.similarity.search import Neighbours, best_of, build_index, search
 from matchwell.similarity.vectors import Vectors, cosines, vectorise
 from matchwell.tables.records import Records
 from matchwell.tables.tokens import Frequencies
@@ -30,15 +30,12 @@ class Job:
     seed: int = 0
     surroundings: Array | None = None
     """Each record's `DEPTH` neighbours, padded with -1, where they are known without a search."""
+    focus: Array | None = None
+    """In one table, the only records whose neighbours are wanted. The rest are there as rivals."""
 
     @cached_property
     def frequencies(self) -> Frequencies:
-        own = self.records.frequencies
-        if self.known is None:
-            return own
-        # The greater count, not the sum: the model may have been fitted on these same records.
-        counts = np.maximum(own.counts, self.known.of(own.hashes))
-        return Frequencies(own.hashes, counts, max(own.total, self.known.total))
+        return self.records.frequencies.at_least(self.known)
 
     @property
     def most_information(self) -> float:
@@ -63,18 +60,20 @@ class Job:
             return self.nearest(DEPTH)
         held, cosines = records >= 0, np.zeros(records.shape, np.float32)
         cosines[held] = self.cosines(np.nonzero(held)[0].astype(np.int32), records[held])
-        order = np.argsort(-cosines, kind="stable")
-        return Neighbours(*(np.take_along_axis(part, order, 1) for part in (records, cosines)))
+        return best_of([Neighbours(records, cosines)], len(records), DEPTH)
 
     def nearest(self, depth: int) -> Neighbours:
         """For every record, its `depth` nearest in the other table, or in the only one."""
         left, right = self.records.left, self.records.right
-        found = []
-        for queries, among in [(left, right), (right, left)][: len(self.records.tables)]:
+        shape = len(self.records), depth
+        found = Neighbours(np.full(shape, -1, np.int32), np.zeros(shape, np.float32))
+        for queries, among in [(left, right), (right, left)][: len(self.records.of_row)]:
             index = build_index(self.vectors, len(self.idf), among)
             asked = np.arange(queries.start, queries.stop, dtype=np.int32)
-            found.append(search(self.vectors, index, asked, depth))
-        return Neighbours(*map(np.concatenate, zip(*found, strict=True)))
+            asked = asked if self.focus is None else self.focus
+            part = search(self.vectors, index, asked, depth)
+            found.records[asked], found.cosines[asked] = part
+        return found
 
     def cosines(self, first: Array, second: Array) -> Array:
         return cosines(self.vectors, len(self.idf), first, second)

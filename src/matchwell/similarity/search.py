@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from matchwell.runtime import Array, in_chunks, kernel
+from matchwell.runtime import Array, in_chunks, kernel, prefetch
 from matchwell.similarity.vectors import Vectors, dot, spread
 
 
@@ -93,11 +93,10 @@ _BINS = 128
 
 @kernel
 def _accumulate(
-    vectors: Vectors, index: Index, query: int, budget: int, work: _Scratch
+    vectors: Vectors, index: Index, query: int, own: bool, budget: int, work: _Scratch
 ) -> np.int64:
     """Add up partial cosines in `work.totals`; return how many records were touched."""
     start, stop = vectors.start[query], vectors.start[query + 1]
-    own = np.int64(index.first <= query < index.first + index.size)
     # Terms are grouped by weight per posting, which finds where the budget ends without a sort.
     for level in range(_BINS):
         work.bins[level] = 0
@@ -139,7 +138,9 @@ def _accumulate(
 def _search(
     vectors: Vectors,
     index: Index,
+    asking: Vectors,
     queries: Array,
+    from_inside: bool,
     budget: int,
     rescored: int,
     work: _Scratch,
@@ -147,7 +148,8 @@ def _search(
 ) -> None:
     for row in range(len(queries)):
         query = np.int64(queries[row])
-        touched = _accumulate(vectors, index, query, budget, work)
+        own = from_inside and index.first <= query < index.first + index.size
+        touched = _accumulate(asking, index, query, own, budget, work)
         _clear(work.scores, work.items, rescored)
         least = np.float32(0)
         for at in range(np.uint64(touched)):
@@ -155,11 +157,18 @@ def _search(
             total, work.totals[record] = work.totals[record], 0.0
             if total >= least:
                 found = np.int64(record) + index.first
-                if found != query and (total > least or found < work.items[0]):
+                if not (own and found == query) and (total > least or found < work.items[0]):
                     _sink(work.scores, work.items, rescored, total, found)
                     least = work.scores[0]
 
-        spread(vectors, query, work.dense, 1.0)
+        for at in range(rescored):
+            prefetch(vectors.start, work.items[at])
+        for at in range(rescored):
+            begin = vectors.start[max(work.items[at], 0)]
+            for ahead in range(begin, begin + 64, 16):
+                prefetch(vectors.terms, ahead)
+                prefetch(vectors.weights, ahead)
+        spread(asking, query, work.dense, 1.0)
         best, records = out.cosines[row], out.records[row]
         _clear(best, records, len(best))
         for at in range(rescored):
@@ -169,7 +178,7 @@ def _search(
                 if cosine > best[0] or (cosine == best[0] and found < records[0]):
                     _sink(best, records, len(best), cosine, found)
         _sort_heap(best, records, len(best))
-        spread(vectors, query, work.dense, 0.0)
+        spread(asking, query, work.dense, 0.0)
 
 
 def search(
@@ -180,11 +189,16 @@ def search(
     *,
     budget: int = 3000,
     rescored: int = 50,
+    asking: Vectors | None = None,
 ) -> Neighbours:
-    """The `k` records of the index nearest to each query, never the query itself."""
+    """The `k` records of the index nearest to each query, never the query itself.
+
+    Queries are rows of `asking`, which by default are the `vectors` that the index was made from.
+    """
+    from_inside, asking = asking is None, asking or vectors
     rescored = max(k, min(rescored, index.size))
     out = Neighbours(np.empty((len(queries), k), np.int32), np.empty((len(queries), k), np.float32))
-    room = max(rescored, int(np.diff(vectors.start).max(initial=0)))
+    room = max(rescored, int(np.diff(asking.start).max(initial=0)))
 
     def work(part: slice) -> None:
         scratch = _Scratch(
@@ -196,7 +210,15 @@ def search(
             bins=np.empty(_BINS, np.int64),
         )
         found = Neighbours(out.records[part], out.cosines[part])
-        _search(vectors, index, queries[part], budget, rescored, scratch, found)
+        _search(vectors, index, asking, queries[part], from_inside, budget, rescored, scratch, found)
 
     in_chunks(work, len(queries), max(512, index.size // 64), "Finding candidates")
     return out
+
+
+def best_of(lists: list[Neighbours], count: int, k: int) -> Neighbours:
+    """The `k` best of several lists for the same `count` queries."""
+    padding = Neighbours(np.full((count, k), -1, np.int32), np.zeros((count, k), np.float32))
+    records, cosines = (np.hstack(parts) for parts in zip(*lists, padding, strict=True))
+    order = np.argsort(-cosines, kind="stable")[:, :k]
+    return Neighbours(*(np.take_along_axis(part, order, 1) for part in (records, cosines)))

@@ -30,6 +30,13 @@ def stacked(parts: list[Vectors]) -> Vectors:
     return Vectors(start, *(np.concatenate(arrays) for arrays in list(zip(*parts, strict=True))[1:]))
 
 
+def translated(vectors: Vectors, term_of: Array) -> Vectors:
+    """With other numbers for the terms, leaving out those that have -1."""
+    terms = term_of[vectors.terms].astype(np.int32)
+    kept = terms >= 0
+    return Vectors(np.append(0, kept.cumsum())[vectors.start], terms[kept], vectors.weights[kept])
+
+
 @kernel
 def _weigh_terms(
     tokens: Tokens, value: int, idf: Array, terms: Array, weights: Array, seen: Array

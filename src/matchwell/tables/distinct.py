@@ -13,6 +13,19 @@ def sorted_distinct(items: Array) -> Array:
     return items[np.append(True, items[1:] != items[:-1])[: len(items)]]
 
 
+def dense_ranks(keys: Array) -> Array:
+    """Each key's place among the distinct keys, which are not negative."""
+    order, ranks = keys.argsort(), np.empty(len(keys), np.int32)
+    ranks[order] = (np.diff(keys[order], prepend=-1) != 0).cumsum(dtype=np.int32) - 1
+    return ranks
+
+
+def spans(first: Array, stop: Array) -> Array:
+    """The numbers of many ranges, one range after another."""
+    sizes = stop - first
+    return np.arange(sizes.sum()) + np.repeat(stop - sizes.cumsum(), sizes)
+
+
 @kernel
 def _find(hashes: Array, start: Array, shift: np.uint64, wanted: Array, out: Array) -> None:
     # Two passes, so that the processor can wait for many cache misses at once.

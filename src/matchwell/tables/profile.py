@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from matchwell.tables.distinct import distinct
+from matchwell.tables.table import Table
 from matchwell.tables.values import Kind, detect_kind, plain_text, plain_values
 
 _SAMPLE_VALUES = 1500
@@ -22,11 +23,13 @@ def name_words(name: str) -> list[str]:
 class Profile:
     name: str
     cells: pl.Series
+    table: Table | None = None
+    """The cells' table, which keeps their distinct values for later stages."""
 
     @cached_property
     def counted(self) -> pl.DataFrame:
         """Some distinct filled cells with their counts. A hash picks the same in both tables."""
-        cells, of_row = distinct(self.cells)
+        cells, of_row = self.table.distinct(self.name) if self.table else distinct(self.cells)
         counts = pl.DataFrame({"cell": cells, "count": np.bincount(of_row)}).drop_nulls()
         hashes = counts["cell"].str.to_lowercase().hash()
         counts = counts.with_columns(hash=hashes)

@@ -6,17 +6,17 @@ the left table's first, so nothing computed from them can depend on ids or on th
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial, reduce
+from functools import cached_property, reduce
 
 import numpy as np
 import polars as pl
 
-from matchwell.runtime import Array, each
-from matchwell.tables.distinct import Distinct, distinct, sorted_distinct
-from matchwell.tables.schema import Field, Schema
+from matchwell.runtime import Array
+from matchwell.tables.distinct import dense_ranks
+from matchwell.tables.plain import Plain, plain_rows
+from matchwell.tables.schema import Schema
 from matchwell.tables.table import Table
 from matchwell.tables.tokens import Frequencies, Terms, Tokens
-from matchwell.tables.values import day_comes_first, plain_text, plain_values
 
 
 @dataclass(frozen=True)
@@ -24,12 +24,10 @@ class Records:
     tables: tuple[Table, ...]
     schema: Schema
     values: Array
-    """For each record and field, a position in `texts`, or -1 where the value is missing."""
     texts: pl.Series
-    """The distinct plain values, field after field."""
     numbers: Array
-    """Each value as a number (days for a date), or NaN."""
     value_field: Array
+    """These four are those of `Plain`, with a row for each record."""
     terms: Terms
     of_row: tuple[Array, ...]
     """For each table, the record of each of its rows."""
@@ -42,7 +40,11 @@ class Records:
 
     @property
     def one_table(self) -> bool:
-        return len(self.tables) == 1
+        return len(self.of_row) == 1
+
+    @property
+    def plain(self) -> Plain:
+        return Plain(self.values, self.texts, self.numbers, self.value_field)
 
     @property
     def tokens(self) -> Tokens:
@@ -53,7 +55,7 @@ class Records:
         return self.terms.made[1]
 
     def without_trigrams(self) -> "Records":
-        return replace(self, terms=replace(self.terms, trigrams=False))
+        return replace(self, terms=self.terms.words)
 
     @cached_property
     def copies(self) -> Array:
@@ -94,13 +96,9 @@ class Records:
 
     def excerpt(self, members: Array) -> "Records":
         """Only these records, in ascending order. Its `of_row` keeps only how many rows each has."""
-        held = self.values[members]
-        used = sorted_distinct(held[held >= 0])
-        values = np.where(held < 0, -1, np.searchsorted(used, held)).astype(np.int32)
         rows = np.arange(len(members), dtype=np.int32).repeat(self.copies[members].clip(max=100))
-        of_row = np.split(rows, [(members[rows] < self.left.stop).sum()][: len(self.tables) - 1])
-        plain = self.texts.gather(used), self.numbers[used], self.value_field[used]
-        return assemble(self.tables, self.schema, values, *plain, tuple(of_row))
+        of_row = np.split(rows, [(members[rows] < self.left.stop).sum()][: len(self.of_row) - 1])
+        return _assemble(self.plain.take(members), self.tables, self.schema, of_row)
 
     def column(self, field: int) -> pl.Series:
         """Every record's plain text in one field, null where it is missing."""
@@ -108,98 +106,46 @@ class Records:
         return self.texts.gather(positions.set(positions < 0, None))
 
 
-def _cells(table: Table, names: Sequence[str]) -> Distinct:
-    columns = [table.cells[table.column(name)] for name in names]
-    if len(columns) == 1:
-        return distinct(columns[0])
-    if not columns:
-        return Distinct(pl.Series([None], dtype=pl.String), np.zeros(table.cells.height, np.int32))
-    # Each part is made plain first, so that a placeholder does not become a word of the whole.
-    parts = [plain_text(column) for column in columns]
-    return distinct(pl.select(pl.concat_str(parts, separator=" ", ignore_nulls=True)).to_series())
-
-
-def _sorted_values(plain: pl.DataFrame) -> tuple[pl.DataFrame, Array]:
-    """The distinct ones of some plain values, and each one's position among them, or -1."""
-    order = plain["text"].arg_sort(nulls_last=True)[: plain["text"].count()]
-    ordered = plain[order]
-    is_new = ordered["text"].ne_missing(ordered["text"].shift())
-    positions = np.full(len(plain), -1, np.int32)
-    positions[order.to_numpy()] = is_new.to_numpy().cumsum() - 1
-    return ordered.filter(is_new), positions
-
-
-def encode(tables: Sequence[Table], field: Field) -> tuple[pl.DataFrame, Array]:
-    """A field's distinct plain values in sorted order, and each row's position among them."""
-    sides = [_cells(*side) for side in zip(tables, (field.left, field.right), strict=False)]
-    plain = [
-        plain_values(
-            own.cells,
-            field.kind,
-            day_first=field.kind != "date" or day_comes_first(own.cells, other.cells),
-        )
-        for own, other in zip(sides, reversed(sides), strict=True)
-    ]
-    values, positions = _sorted_values(pl.concat(plain, rechunk=True))
-    by_side = np.split(positions, [len(plain[0])])
-    return values, np.concatenate([at[side.of_row] for at, side in zip(by_side, sides, strict=False)])
-
-
-def _dense(keys: Array) -> Array:
-    order, ranks = keys.argsort(), np.empty(len(keys), np.int32)
-    ranks[order] = (np.diff(keys[order], prepend=-1) != 0).cumsum(dtype=np.int32) - 1
-    return ranks
-
-
 def _ranks(columns: Sequence[Array]) -> Array:
     """For each row, the place of its values among the distinct rows in sorted order."""
     # One integer sorts fastest: it takes columns until it is full, and is then ranked to make room.
     keys = np.zeros(len(columns[0]), np.int64)
     for column in columns:
-        span = int(column.max(initial=0)) + 2
-        if int(keys.max(initial=0)) + 1 > (1 << 62) // span:
-            keys = _dense(keys).astype(np.int64)
-        keys *= span
-        keys += column + 1
-    return _dense(keys)
+        top = int(column.max(initial=0))
+        below = int(column.min(where=column >= 0, initial=top)) - 1
+        if int(keys.max(initial=0)) + 1 > (1 << 62) // (top - below + 1):
+            keys = dense_ranks(keys).astype(np.int64)
+        keys *= top - below + 1
+        keys += np.maximum(column - below, 0)
+    return dense_ranks(keys)
 
 
-def prepare(tables: Sequence[Table], schema: Schema, apart: Array | None = None) -> Records:
-    """Normalise and tokenise. Rows in `apart`, counted through both tables, are never collapsed."""
-    heights = [table.cells.height for table in tables]
-    # No field at all is one that is always missing.
-    fields = schema.fields or [Field((), ())]
-    plain, codes = zip(*each(partial(encode, tables), fields), strict=True)
+def _assemble(
+    plain: Plain, tables: Sequence[Table], schema: Schema, of_row: Sequence[Array]
+) -> Records:
+    left = range(int(of_row[0].max(initial=-1)) + 1)
+    right = range(left.stop if len(of_row) == 2 else 0, len(plain.values))
+    return Records(tuple(tables), schema, *plain, Terms(plain), tuple(of_row), left, right)
+
+
+def records_of(
+    plain: Plain,
+    tables: Sequence[Table],
+    schema: Schema,
+    heights: Sequence[int],
+    apart: Array | None = None,
+) -> Records:
+    """Collapse identical rows, except those in `apart`, counted through both tables."""
     kept_apart = np.zeros(sum(heights), np.int32)
     if apart is not None:
         kept_apart[apart] = np.arange(1, len(apart) + 1)
-    side = np.repeat(np.arange(len(tables), dtype=np.int8), heights)
-    of_row = _ranks([side, *codes, kept_apart])
-    a_row = np.empty(of_row.max(initial=-1) + 1, np.int32)
-    a_row[of_row] = np.arange(len(of_row), dtype=np.int32)
-    values, first = np.empty((len(a_row), len(fields)), np.int32), 0
-    for field, (own, column) in enumerate(zip(plain, codes, strict=True)):
-        column = column[a_row]
-        values[:, field], first = np.where(column < 0, -1, column + first), first + len(own)
-
-    every = pl.concat(plain, rechunk=True)
-    value_field = np.arange(len(fields), dtype=np.int32).repeat(list(map(len, plain)))
-    del plain, codes
-    numbers = every["number"].fill_null(np.nan).to_numpy()
-    by_table = tuple(np.split(of_row, heights[:-1]))
-    return assemble(tuple(tables), schema, values, every["text"], numbers, value_field, by_table)
+    side = np.repeat(np.arange(len(heights), dtype=np.int8), heights)
+    of_row = _ranks([side, *plain.values.T, kept_apart])
+    values = np.empty((of_row.max(initial=-1) + 1, plain.values.shape[1]), np.int32)
+    values[of_row] = plain.values
+    return _assemble(plain._replace(values=values), tables, schema, np.split(of_row, heights[:-1]))
 
 
-def assemble(
-    tables: tuple[Table, ...],
-    schema: Schema,
-    values: Array,
-    texts: pl.Series,
-    numbers: Array,
-    value_field: Array,
-    of_row: tuple[Array, ...],
-) -> Records:
-    left = range(int(of_row[0].max(initial=-1)) + 1)
-    right = range(left.stop if len(of_row) == 2 else 0, len(values))
-    terms = Terms(texts, value_field, values)
-    return Records(tables, schema, values, texts, numbers, value_field, terms, of_row, left, right)
+def prepare(tables: Sequence[Table], schema: Schema, apart: Array | None = None) -> Records:
+    heights = [table.cells.height for table in tables]
+    return records_of(plain_rows(tables, schema), tables, schema, heights, apart)

@@ -188,7 +188,7 @@ def align(
         for names, found in zip(skipped, _named(tables, name), strict=True):
             names.add(found)
     sides = [
-        {cells.name: Profile(cells.name, cells) for cells in table.cells if cells.name not in skip}
+        {c.name: Profile(c.name, c, table) for c in table.cells if c.name not in skip}
         for table, skip in zip(tables, skipped, strict=True)
     ]
     for table, side_columns in zip(tables, sides, strict=True):

@@ -1,6 +1,6 @@
 """A table as the rest of matchwell sees it, whatever it was read from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
@@ -9,6 +9,7 @@ from unicodedata import normalize
 import polars as pl
 
 from matchwell.errors import InputError
+from matchwell.tables.distinct import Distinct, distinct
 from matchwell.tables.frames import to_pandas
 
 Kind = Literal["polars", "pandas", "arrow"]
@@ -24,6 +25,12 @@ class Table:
     kind: Kind = "polars"
     path: Path | None = None
     index: Any = None  # A pandas table's index, unless it became a column.
+    _distinct: dict[str, Distinct] = field(default_factory=dict, init=False, repr=False)
+
+    def distinct(self, column: str) -> Distinct:
+        if column not in self._distinct:
+            self._distinct[column] = distinct(self.cells[column])
+        return self._distinct[column]
 
     def column(self, wanted: str) -> str:
         """Return the column meant by `wanted`: exactly, else ignoring case and spacing."""

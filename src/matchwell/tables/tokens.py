@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from matchwell.runtime import Array, each, kernel, prefetch
-from matchwell.tables.distinct import Directory, sorted_distinct
+from matchwell.tables.distinct import Directory, sorted_distinct, spans
+from matchwell.tables.plain import Plain
 
 WORD, NUMBER, CODE, DIGITS = 0, 1, 2, 3
 """Token classes. A code mixes letters and digits, and each run of digits in it is a token too."""
@@ -48,11 +49,24 @@ class Frequencies:
         hashes = np.union1d(self.hashes, other.hashes)
         return Frequencies(hashes, self.of(hashes) + other.of(hashes), self.total + other.total)
 
-    def of(self, hashes: Array) -> Array:
+    def at_least(self, known: "Frequencies | None") -> "Frequencies":
+        """The greater counts, not the sums: what is `known` may come from these same records."""
+        if known is None:
+            return self
+        counts = np.maximum(self.counts, known.of(self.hashes))
+        return Frequencies(self.hashes, counts, max(self.total, known.total))
+
+    def find(self, hashes: Array) -> Array:
+        """Each hash's position, or -1."""
         if not len(self.hashes):
-            return np.zeros(len(hashes), np.int32)
+            return np.full(len(hashes), -1)
         at = np.searchsorted(self.hashes, hashes).clip(max=len(self.hashes) - 1)
-        return np.where(self.hashes[at] == hashes, self.counts[at], 0).astype(np.int32)
+        return np.where(self.hashes[at] == hashes, at, -1)
+
+    def of(self, hashes: Array) -> Array:
+        counts, at = np.zeros(len(hashes), np.int32), self.find(hashes)
+        counts[at >= 0] = self.counts[at[at >= 0]]
+        return counts
 
 
 @kernel
@@ -249,9 +263,7 @@ def record_tokens(tokens: Tokens, values: Array) -> tuple[Array, Array, Array]:
     """The term of each token of a few records, with its row and its field in `values`."""
     row, field = np.nonzero(values >= 0)
     first, stop = (tokens.token_start[values[row, field] + end] for end in (0, 1))
-    sizes = stop - first
-    token = np.arange(sizes.sum()) + np.repeat(stop - sizes.cumsum(), sizes)
-    return tokens.token_term[token], row.repeat(sizes), field.repeat(sizes)
+    return tokens.token_term[spans(first, stop)], row.repeat(stop - first), field.repeat(stop - first)
 
 
 def term_buffer(tokens: Tokens) -> Array:
@@ -311,12 +323,15 @@ def count_terms(tokens: Tokens, hashes: Array, values: Array) -> Frequencies:
 class Terms:
     """Tokens and their frequencies, made when first asked for: a planned job needs no trigrams."""
 
-    texts: pl.Series
-    value_field: Array
-    values: Array
+    plain: Plain
     trigrams: bool = True
 
     @cached_property
     def made(self) -> tuple[Tokens, Frequencies]:
-        tokens, hashes = tokenise(self.texts, self.value_field, self.trigrams)
-        return tokens, count_terms(tokens, hashes, self.values)
+        tokens, hashes = tokenise(self.plain.texts, self.plain.value_field, self.trigrams)
+        return tokens, count_terms(tokens, hashes, self.plain.values)
+
+    @cached_property
+    def words(self) -> "Terms":
+        """Terms that need hold no trigrams."""
+        return self if "made" in vars(self) else Terms(self.plain, trigrams=False)

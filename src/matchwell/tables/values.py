@@ -83,11 +83,20 @@ def plain_text(cells: pl.Series) -> pl.Series:
     return text.set(text.is_in(_PLACEHOLDERS).fill_null(False), None)
 
 
-def _numbers(cells: pl.Series) -> pl.Series:
-    """Digits with at most a sign and a point, by the decimal mark that fits most of the column."""
+def _fits(cells: pl.Series, mark: str) -> pl.Series:
+    return cells.str.contains(_GROUPED[mark]) & cells.str.contains(r"\d")
+
+
+def _has_decimal_comma(cells: pl.Series, usual: bool) -> bool:
     bare = cells.str.replace_all(_CURRENCY, "")
-    fits = {mark: bare.str.contains(_GROUPED[mark]) & bare.str.contains(r"\d") for mark in ".,"}
-    mark = "," if fits[","].sum() > fits["."].sum() else "."
+    lead = _fits(bare, ",").sum() - _fits(bare, ".").sum()
+    return lead > 0 if lead else usual
+
+
+def _numbers(cells: pl.Series, comma: bool | None = None) -> pl.Series:
+    """Digits with at most a sign and a point; by default, by the mark that fits most cells."""
+    bare = cells.str.replace_all(_CURRENCY, "")
+    mark = "," if (_has_decimal_comma(cells, False) if comma is None else comma) else "."
     digits = (
         pl.col("bare")
         .str.replace_all("[,+]" if mark == "." else "[.+]", "")
@@ -96,7 +105,7 @@ def _numbers(cells: pl.Series) -> pl.Series:
         .str.replace(r"^(-?)0*(\d)", "${1}${2}")
         .str.replace(r"^(-?)(\.|$)", "${1}0${2}")
     )
-    frame = pl.DataFrame({"bare": bare, "fits": fits[mark]})
+    frame = pl.DataFrame({"bare": bare, "fits": _fits(bare, mark)})
     return frame.select(pl.when("fits").then(digits)).to_series()
 
 
@@ -177,29 +186,38 @@ def detect_kind(sample: pl.Series, counts: pl.Series) -> Kind:
     return "text"
 
 
-def day_comes_first(cells: pl.Series, others: pl.Series) -> bool:
+def day_comes_first(cells: pl.Series, others: pl.Series, usual: bool = True) -> bool:
     """Whether 01/02/2024 is in February: by the column's own dates, else by the other table's."""
     parts = cells.str.extract_groups(r"^\s*(\d{1,2})\W+(\d{1,2})\W").struct.unnest()
     first, second = (part.cast(pl.Int64, strict=False) for part in parts)
     if first.is_null().all():
-        return True
+        return usual
     if lead := int((first > 12).sum()) - int((second > 12).sum()):
         return lead > 0
-    known = _dates(others, day_comes_first(others, others.clear()) if len(others) else True)
+    if others.is_empty() or others is cells:
+        return usual
+    known = _dates(others, day_comes_first(others, others.clear()))
     shared = [_dates(cells, order).is_in(known.implode()).sum() for order in (True, False)]
     return shared[0] >= shared[1]
 
 
-def plain_values(cells: pl.Series, kind: Kind, *, day_first: bool = True) -> pl.DataFrame:
+def habit_of(cells: pl.Series, kind: Kind, usual: bool | None = None) -> bool:
+    """Whether dates have the day first, or numbers a decimal comma; `usual` if no cell shows it."""
+    if kind == "date":
+        return day_comes_first(cells, cells, usual is not False)
+    return kind == "number" and _has_decimal_comma(cells, bool(usual))
+
+
+def plain_values(cells: pl.Series, kind: Kind, habit: bool | None = None) -> pl.DataFrame:
     """Each cell's plain `text`, and its `number` (days for a date) where it has one."""
     number = pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
     if kind == "text":
         return pl.DataFrame({"text": plain_text(cells), "number": number})
     if kind == "number":
-        text = _numbers(cells)
+        text = _numbers(cells, habit)
         number = text.cast(pl.Float64, strict=False)
     elif kind == "date":
-        text = _dates(cells, day_first)
+        text = _dates(cells, habit is not False)
         number = _days(text)
     else:
         text = _phones(cells)

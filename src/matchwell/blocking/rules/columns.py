@@ -13,7 +13,8 @@ from matchwell.blocking.rules.keys import Key, Step
 from matchwell.errors import InputError
 from matchwell.runtime import Array
 from matchwell.similarity.join_bags import Bags, Terms, words_or_grams
-from matchwell.tables.records import Records, encode
+from matchwell.tables.plain import encode
+from matchwell.tables.records import Records
 from matchwell.tables.schema import Field, common_kind
 
 _Reader = TypeVar("_Reader", bound=Callable[..., Any])
