@@ -52,7 +52,7 @@ def test_numbers_follow_the_decimal_mark_of_their_column():
 def test_dates_in_any_spelling_agree():
     spellings = ["2013-04-05", "5-Apr-13", "April 5th, 2013", "05.04.2013", "20130405"]
     assert set(plain("date", *spellings, "2013/04/05 00:00:00", "Fri 5 April 2013")) == {"20130405"}
-    assert plain("date", "4/5/2013 1:30 PM", habit=False) == plain(
+    assert plain("date", "4/5/2013 1:30 PM", day_first=False) == plain(
         "date", "2013-04-05T13:30:00"
     )
 

@@ -17,7 +17,7 @@ from matchwell.resolving.growing import torn_answers
 from matchwell.runtime import Array, running
 from matchwell.tables.ids import Answers, Ids, identify, read_labels
 from matchwell.tables.reading import read_table
-from matchwell.tables.spelling import spell_frame
+from matchwell.tables.spelling import spell_frame, spell_value
 from matchwell.tables.table import Table, as_kind
 
 
@@ -31,7 +31,9 @@ def _stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     alike = []
     for frame in frames:
         mixed = [name for name in frame.columns if len(types.get(name, ())) > 1]
-        empty = {c.name: next(iter(types[c.name])) for c in frame if not c.count() and c.name in types}
+        empty = {
+            c.name: next(iter(types[c.name])) for c in frame if not c.count() and c.name in types
+        }
         frame = frame.with_columns(pl.lit(None, kind).alias(name) for name, kind in empty.items())
         alike.append(frame.with_columns(spell_frame(frame.select(mixed))) if mixed else frame)
     return pl.concat(alike, how="diagonal_relaxed")
@@ -138,7 +140,9 @@ class SavedTable:
         more = read_labels(read_table(labels, name="the labels"), ids, ids)
         answers = Answers(*map(np.append, vars(known).values(), vars(more).values()))
         # The new rows are each a group of their own so far.
-        group = np.append(clusters, self._resolved.cluster_count + np.arange(len(ids.text) - len(self)))
+        group = np.append(
+            clusters, self._resolved.cluster_count + np.arange(len(ids.text) - len(self))
+        )
         if len(torn := torn_answers(group, answers)):
             first, second = (ids.text[int(rows[torn[0]])] for rows in (answers.left, answers.right))
             raise InputError(
@@ -174,17 +178,11 @@ class SavedTable:
         """The rows that match one record, best first. Columns that it leaves out are blank."""
         if not isinstance(record, Mapping):
             raise InputError("lookup takes one record, as a dict. For a table, use lookup_all.")
-        given = read_table(
-            pl.DataFrame([pl.Series(str(name), [cell]) for name, cell in record.items()]),
-            name="the record",
-        )
         known = Table("The saved table", self._rows, self._rows)
-        cells = {known.column(cells.name): cells.item() for cells in given.cells}
-        row = pl.DataFrame(
-            [[cells.get(name)] for name in known.cells.columns],
-            dict.fromkeys(known.cells.columns, pl.String),
-            orient="col",
-        )
+        cells = {
+            known.column(str(name)): spell_value(cell) or None for name, cell in record.items()
+        }
+        row = pl.DataFrame([pl.Series(n, [cells.get(n)], pl.String) for n in self._rows.columns])
         _, rows, scores = self._matches(Table("the record", row, row), threshold)
         clusters = self._resolved.clusters[rows].tolist()
         found = (self._rows.row(row, named=True) for row in rows.tolist())
@@ -200,7 +198,10 @@ class SavedTable:
         found = with_clusters(given.original, pl.Series(self._resolved.clusters[rows]).gather(at))
         columns = {column.name: column for column in found}
         if "score" in map(str.casefold, columns):
-            columns = {free_name(n, columns) if n.casefold() == "score" else n: c for n, c in columns.items()}
+            columns = {
+                free_name(n, columns) if n.casefold() == "score" else n: c
+                for n, c in columns.items()
+            }
         columns["score"] = pl.Series(scores).gather(at)
         for column in self._rows[rows]:
             columns[free_name(f"match_{column.name}", columns)] = column.gather(at)

@@ -81,7 +81,7 @@ def vary_each_field(graph: Graph, wanted: Sequence[tuple[int, int]]) -> list[Wha
     """For a few pairs of distinct records."""
     if not wanted:
         return []
-    task = graph.scored.task
+    task, scorer = graph.scored.task, graph.scored.scorer
     records = task.job.records
     field_count = records.values.shape[1]
     versions = np.arange(2 * field_count + 1)[:, None]
@@ -99,7 +99,11 @@ def vary_each_field(graph: Graph, wanted: Sequence[tuple[int, int]]) -> list[Wha
         subjects.append(starts + ends)
         count += len(origins[-1])
         # A search among the copies would find only copies, so each keeps its own neighbours.
-        near = task.job.neighbours.records[members]
+        near = (
+            task.job.neighbours.records[members]
+            if scorer.uses_rivals
+            else np.full((len(members), DEPTH), -1)
+        )
         outer = np.setdiff1d(near, np.append(members, -1))
         inner = starts[:, :, None] + np.searchsorted(members, near)
         placed = np.where(np.isin(near, members), inner, count + np.searchsorted(outer, near))
@@ -135,7 +139,7 @@ def vary_each_field(graph: Graph, wanted: Sequence[tuple[int, int]]) -> list[Wha
     )
     surroundings = np.append(number, -1).astype(np.int32)[np.concatenate(neighbours)[order]]
     job = replace(task.job, records=copied, surroundings=surroundings)
-    scores = graph.scored.model.scorer.score(job, pairs, labels)
+    scores = scorer.score(job, pairs, labels)
     log_odds = as_log_odds(scores[at])
     log_odds[copied.blank[subject].any(axis=1)] = np.nan
     log_odds = log_odds.reshape(len(wanted), -1)

@@ -77,7 +77,9 @@ def _teach(task: Task, teacher: Matcher | Model, glancer: Glancer, pool: int) ->
     members, is_seed = draw_sample(glancer, job.seed, np.concatenate(ends), pool)
     labels = Labels(Pairs.of(*np.searchsorted(members, ends)), task.labels.matches)
     records = job.records.excerpt(members)
-    small = replace(job, records=records) if isinstance(teacher, Model) else weigh(records, job.seed)
+    small = (
+        replace(job, records=records) if isinstance(teacher, Model) else weigh(records, job.seed)
+    )
     pairs = Pairs.union([TopK().block(small), labels.pairs])
     if isinstance(teacher, Model):
         scorer, scores = teacher.scorer, teacher.scorer.score(small, pairs, labels)

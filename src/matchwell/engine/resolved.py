@@ -57,7 +57,9 @@ class Resolved:
         shards, count = Shards([Shard.of(task.job)]), int(clusters.max(initial=-1)) + 1
         return cls(scored.model, scored.understudy, usual, shards, clusters, count, task.answers)
 
-    def _job(self, plain: Plain, new: Frequencies | None = None, copies: Array | None = None) -> Job:
+    def _job(
+        self, plain: Plain, new: Frequencies | None = None, copies: Array | None = None
+    ) -> Job:
         """Terms are counted over the table and the `new` rows: by default, the job's own."""
         model = self.model
         records = records_of(plain, (), model.schema, [len(plain.values)])
@@ -72,7 +74,9 @@ class Resolved:
         old_count, new_count = len(self.shards), len(new.records)
         scorer = self.understudy or self.model.scorer
         nearly_best = (found.cosines > 0.5) & (found.cosines > 0.6 * found.cosines[:, :1])
-        chosen = (found.records >= 0) & (nearly_best | (np.arange(found.records.shape[1]) < _NEAREST))
+        chosen = (found.records >= 0) & (
+            nearly_best | (np.arange(found.records.shape[1]) < _NEAREST)
+        )
         near = found.records[chosen | scorer.uses_rivals]
         old_rows = sorted_distinct(near[(near >= 0) & (near < old_count)])
         plain, copies = self.shards.take(old_rows)
@@ -121,7 +125,9 @@ class Resolved:
         """
         new, old_count = self._new(table), len(self.shards)
         among = new.neighbours
-        among = Neighbours(np.where(among.records < 0, -1, among.records + old_count), among.cosines)
+        among = Neighbours(
+            np.where(among.records < 0, -1, among.records + old_count), among.cosines
+        )
         found = best_of([self.shards.nearest(new), among], len(new.records), DEPTH)
         met = self._meet(new, found)
         rows = np.append(old_count + np.arange(table.cells.height), met.old_rows)

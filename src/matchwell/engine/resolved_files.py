@@ -119,7 +119,9 @@ def save(
             (part := folder / f"part-{secrets.token_hex(6)}").mkdir()
             return part
 
-        written = zip(before.resolved.shards.parts, before.state["shards"], strict=True) if before else ()
+        written = (
+            zip(before.resolved.shards.parts, before.state["shards"], strict=True) if before else ()
+        )
         entries, shards = {id(shard): entry for shard, entry in written}, []
         for shard, first in zip(resolved.shards.parts, resolved.shards.firsts, strict=False):
             if id(shard) not in entries:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +14,10 @@ from matchwell.matching.protocol import Matcher, Scorer
 from matchwell.matching.understudy import Understudy
 from matchwell.resolving.linking import Cardinality, choose_threshold, infer_cardinality
 from matchwell.runtime import Array
-from matchwell.similarity.job import Job
+from matchwell.similarity.job import DEPTH, Job
 from matchwell.similarity.pairs import Pairs
+
+SLAB = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,30 @@ def pairs_to_score(
     return pairs, candidates.find(pairs.left, pairs.right) >= 0
 
 
+def _slabs(task: Task, pairs: Pairs, uses_rivals: bool) -> list[Any]:
+    """Positions of pairs: first those that are scored together, then any others in slabs.
+
+    A matcher that weighs rivals holds some hundred bytes for each pair that it is given. So that
+    memory follows the tables, it gets only each record's nearest at first.
+    """
+    if not uses_rivals or len(pairs) <= max(SLAB, DEPTH * len(task.job.records)):
+        return [slice(None)]
+    nearest = Pairs.union([TopK().block(task.job), task.labels.pairs])
+    at = pairs.find(nearest.left, nearest.right)
+    is_far = np.ones(len(pairs), bool)
+    is_far[at[at >= 0]] = False
+    far, size = np.flatnonzero(is_far).astype(np.int32), max(SLAB // 2, len(nearest))
+    return [at[at >= 0], *np.split(far, range(size, len(far), size))]
+
+
+def _score_further(
+    task: Task, scorer: Scorer, pairs: Pairs, first: Array, slabs: list[Array], scores: Array
+) -> None:
+    for slab in slabs:
+        both = np.sort(np.append(first, slab))
+        scores[slab] = scorer.score(task.job, pairs[both], task.labels)[np.searchsorted(both, slab)]
+
+
 def settled(task: Task, pairs: Pairs, scores: Array) -> Array:
     """Scores with what is beyond doubt put in: blank records, and the user's answers."""
     blank, labels = task.job.records.blank, task.labels
@@ -71,7 +98,10 @@ def fit(
     cardinality: Cardinality | None = None,
 ) -> Scored:
     pairs, candidate = pairs_to_score(task, blockers, matcher.uses_rivals)
-    scorer, scores = matcher.fit(task.job, pairs, task.labels)
+    first, *rest = _slabs(task, pairs, matcher.uses_rivals)
+    scores = np.empty(len(pairs), np.float32)
+    scorer, scores[first] = matcher.fit(task.job, pairs[first], task.labels)
+    _score_further(task, scorer, pairs, first, rest, scores)
     return conclude(task, blockers, pairs, candidate, scorer, scores, threshold, cardinality)
 
 
@@ -112,5 +142,8 @@ def conclude(
 
 def apply(task: Task, blockers: Sequence[Blocker], model: Model) -> Scored:
     pairs, candidate = pairs_to_score(task, blockers, model.scorer.uses_rivals)
-    scores = model.scorer.score(task.job, pairs, task.labels)
+    first, *rest = _slabs(task, pairs, model.scorer.uses_rivals)
+    scores = np.empty(len(pairs), np.float32)
+    scores[first] = model.scorer.score(task.job, pairs[first], task.labels)
+    _score_further(task, model.scorer, pairs, first, rest, scores)
     return Scored(task, model, pairs, settled(task, pairs, scores), candidate, blockers)

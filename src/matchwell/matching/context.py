@@ -11,7 +11,9 @@ from matchwell.similarity.comparing import CONTAINED, EQUAL, EXTRA_FIELDS, LEVEL
 
 
 def _squashed(nats: Array) -> Array:
-    return np.arcsinh(nats * np.float32(0.4)) * np.float32(0.5)
+    """Half the inverse hyperbolic sine of 0.4 times `nats`. NumPy's own is several times slower."""
+    size = np.abs(nats, dtype=np.float32) * np.float32(0.4)
+    return np.copysign(np.log(size + np.sqrt(size * size + 1)), nats) * np.float32(0.5)
 
 
 class Context:
@@ -81,7 +83,7 @@ class Context:
             *telling[-EXTRA_FIELDS:],
             *usual[-EXTRA_FIELDS:],
         ]
-        rows = [_squashed(row) for row in rows]
+        rows = list(_squashed(np.array(rows, np.float32)))
         every = np.arange(ratios.shape[1])
         # Typing errors among matches, beyond chance, show that a field describes the thing itself.
         excess = np.exp(portrait.match) - np.exp(portrait.random)

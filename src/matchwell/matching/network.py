@@ -33,6 +33,14 @@ def _layer(inputs: Array, weights: Array, bias: Array, floor: float, out: Array)
             third[pair] = max(third[pair], floor)
 
 
+@kernel
+def _copy_within(features: Array, start: int, bounds: Array, out: Array) -> None:
+    for row in range(len(features)):
+        given, kept, least, most = features[row, start:], out[row], bounds[0, row], bounds[1, row]
+        for pair in range(min(len(given), len(kept))):
+            kept[pair] = min(max(given[pair], least), most)
+
+
 @dataclass(frozen=True)
 class Network:
     weights: tuple[Array, ...]  # Each is outputs x inputs.
@@ -52,14 +60,14 @@ class Network:
 
     def __call__(self, features: Array) -> Array:
         """Log-odds from a row per feature and a column per pair."""
-        features = features.clip(self.bounds[0, :, None], self.bounds[1, :, None])
         sizes = [len(features), *map(len, self.biases)]
-        units = [np.zeros((size + 3, _TILE), np.float32) for size in sizes]
+        width = min(_TILE, features.shape[1] + -features.shape[1] % 32)
+        units = [np.zeros((size + 3, width), np.float32) for size in sizes]
         floors = np.array([0] * (len(self.biases) - 1) + [-np.inf], np.float32)
         out = np.empty(features.shape[1], np.float32)
         for start in range(0, len(out), _TILE):
             count = min(_TILE, len(out) - start)
-            units[0][: len(features), :count] = features[:, start : start + count]
+            _copy_within(features, start, self.bounds, units[0])
             for depth, (weights, bias) in enumerate(self._padded):
                 _layer(units[depth], weights, bias, floors[depth], units[depth + 1])
             out[start : start + count] = units[-1][0, :count]

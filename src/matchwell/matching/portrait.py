@@ -11,7 +11,7 @@ import numpy as np
 from matchwell.matching.evidence import Evidence, count_levels, is_compared
 from matchwell.matching.odds import chance_of
 from matchwell.matching.rivals import rivals, totals
-from matchwell.runtime import Array
+from matchwell.runtime import Array, kernel
 from matchwell.similarity.comparing import EQUAL, LEVELS, NATS
 
 COMPARED = is_compared(np.arange(LEVELS))
@@ -40,19 +40,26 @@ def _log_shares(counts: Array) -> Array:
 USUAL = _log_shares(_USUAL_MATCH[None])
 
 
+@kernel
+def _look_up(levels: Array, rarity: Array, tables: Array, worth: Array, out: Array) -> None:
+    for field in range(len(levels)):
+        for pair in range(levels.shape[1]):
+            level = levels[field, pair]
+            # Sharing a rare value says more than sharing a common one.
+            bonus = np.float32(rarity[field, pair] * (level == EQUAL)) * worth[field]
+            out[field, pair] = tables[field, level] + bonus
+
+
 def log_ratios(
     evidence: Evidence, match: Array, random: Array, shares: Array, part: Array | slice
 ) -> Array:
-    ratios = []
-    for field, share in enumerate(shares):
-        level = evidence.levels[field][part]
-        table = share * (match[field] - random[field] * (np.arange(LEVELS) != EQUAL)).astype(
-            np.float32
-        )
-        # Sharing a rare value says more than sharing a common one.
-        rarity = evidence.rarity[field][part] * (level == EQUAL)
-        ratios.append(table.take(level) + rarity * np.float32(share * NATS / 255))
-    return np.array(ratios, np.float32)
+    levels = evidence.levels[: len(shares), part]
+    tables = (match - random * (np.arange(LEVELS) != EQUAL)).astype(np.float32)
+    tables = shares[:, None] * tables[: len(shares)]
+    ratios = np.empty(levels.shape, np.float32)
+    rarity = np.ascontiguousarray(evidence.rarity[:, part])
+    _look_up(np.ascontiguousarray(levels), rarity, tables, shares * np.float32(NATS / 255), ratios)
+    return ratios
 
 
 def field_log_ratios(evidence: Evidence, portrait: Portrait, part: Array | slice) -> Array:

@@ -41,14 +41,16 @@ def cluster(
     *,
     same: Pairs | None = None,
     different: Pairs | None = None,
+    stands_for: Array | None = None,
 ) -> Array:
     """For each record, the lowest record of its cluster. `same` and `different` always hold.
 
     Clusters that are each other's best offer merge, all at once, until no average is high enough.
+    A record that `stands_for` several brings the others, unseen, into its cluster.
     """
     same, different = same or Pairs.none(), different or Pairs.none()
     root = components(record_count, same)
-    size = np.bincount(root, minlength=record_count)
+    size = np.bincount(root, stands_for, record_count)
     left = root[np.concatenate([pairs.left, different.left])]
     right = root[np.concatenate([pairs.right, different.right])]
     total = np.concatenate([scores, np.full(len(different), -np.inf, scores.dtype)])
@@ -69,7 +71,13 @@ def cluster(
 
 
 def _merge(
-    left: Array, right: Array, total: Array, threshold: float, reach: Array, root: Array, size: Array
+    left: Array,
+    right: Array,
+    total: Array,
+    threshold: float,
+    reach: Array,
+    root: Array,
+    size: Array,
 ) -> None:
     """Merge within whole components, changing `root` and `size` for their records alone."""
     seen: Array = np.ones(len(total))

@@ -54,7 +54,7 @@ def grow(
     ends = stand_in[batch.pairs.left], stand_in[batch.pairs.right]
     # Old rows that were found apart do not merge without a new row's help.
     settled = is_old[ends[0]] & is_old[ends[1]]
-    scores = np.where(settled, np.minimum(batch.scores, 0.99 * threshold), batch.scores)
+    scores = np.where(settled, np.minimum(batch.scores, threshold / 2), batch.scores)
     root = cluster(
         len(rows),
         Pairs(np.append(ends[0], original[~bound]), np.append(ends[1], copy[~bound])),
@@ -65,6 +65,7 @@ def grow(
             np.concatenate([np.arange(len(rows)), right[answers.matches], copy[bound]]),
         ),
         different=Pairs.of(left[~answers.matches], right[~answers.matches]),
+        stands_for=(np.bincount(group)[groups] / np.bincount(within))[within],
     )
 
     lowest = np.full(len(rows), group.max(initial=0))

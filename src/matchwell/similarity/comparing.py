@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from matchwell.runtime import Array, in_chunks, kernel
+from matchwell.runtime import Array, in_chunks, kernel, prefetch
 from matchwell.similarity.edits import edit_distance, edit_table
 from matchwell.similarity.job import Job
 from matchwell.similarity.pairs import Pairs
@@ -19,7 +19,7 @@ from matchwell.similarity.words import (
     mark,
     nearest_spelling,
 )
-from matchwell.tables.tokens import CODE, DIGITS, NUMBER, WORD, Tokens
+from matchwell.tables.tokens import CODE, DIGITS, NUMBER, WORD, Tokens, load_ahead
 
 FIELD_FEATURES = (
     *("edit", "grams", "covered_most", "covered_least", "elsewhere"),
@@ -281,10 +281,15 @@ def _compare(
 ) -> None:
     marks, table, by_field, by_class = scratch
     levels, fields, whole = out
-    field_count = values.shape[1]
+    field_count, last = values.shape[1], len(left) - 1
     yes = len(left) > 0  # Not a literal, for which Numba would compile `mark` twice.
     for pair in range(len(left)):
         a, b = np.int64(left[pair]), np.int64(right[pair])
+        far, near = right[min(pair + 2, last)], right[min(pair + 1, last)]
+        prefetch(values, np.int64(right[min(pair + 3, last)]) * field_count)
+        for items in (tokens.grams, tokens.chars):
+            load_ahead(tokens.char_start, items, values, np.int64(far), np.int64(near))
+        load_ahead(tokens.token_start, tokens.token_term, values, np.int64(far), np.int64(near))
         if pair == 0 or a != left[pair - 1]:
             mark(tokens, values, a, marks[0], yes)
         mark(tokens, values, b, marks[1], yes)

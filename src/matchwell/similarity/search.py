@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from matchwell.runtime import Array, in_chunks, kernel, prefetch
-from matchwell.similarity.vectors import Vectors, dot, spread
+from matchwell.similarity.vectors import Vectors, dot, load_row, spread
 
 
 class Index(NamedTuple):
@@ -37,11 +37,16 @@ def _invert(vectors: Vectors, first: int, stop: int, cursor: Array, postings: Ve
             cursor[term] += 1
 
 
+@kernel
+def _tally(terms: Array, counts: Array) -> None:
+    for term in terms:
+        counts[np.uint32(term)] += 1
+
+
 def build_index(vectors: Vectors, term_count: int, records: range) -> Index:
     held = vectors.terms[vectors.start[records.start] : vectors.start[records.stop]]
     counts = np.zeros(term_count, np.int64)
-    for part in np.array_split(held, len(held) // (1 << 24) + 1):
-        counts += np.bincount(part, minlength=term_count)  # It widens its input, so go by parts.
+    _tally(held, counts)
     start = np.concatenate([[0], counts.cumsum()])
     postings = Vectors(start, np.empty(len(held), np.int32), np.empty(len(held), np.float32))
     _invert(vectors, records.start, records.stop, start[:-1].copy(), postings)
@@ -101,6 +106,7 @@ def _accumulate(
     for level in range(_BINS):
         work.bins[level] = 0
     for at in range(start, stop):
+        prefetch(index.postings.start, vectors.terms[at])
         cost = index.cost[vectors.terms[at]]
         level = _BINS - 1
         if cost > own:
@@ -113,6 +119,9 @@ def _accumulate(
         last += 1
 
     postings, touched = index.postings, np.uint64(0)
+    for at in range(start, stop):
+        if work.items[at - start] <= last:
+            load_row(postings, np.int64(vectors.terms[at]))
     for at in range(start, stop):
         term, weight = vectors.terms[at], vectors.weights[at]
         level = work.items[at - start]
@@ -164,10 +173,7 @@ def _search(
         for at in range(rescored):
             prefetch(vectors.start, work.items[at])
         for at in range(rescored):
-            begin = vectors.start[max(work.items[at], 0)]
-            for ahead in range(begin, begin + 64, 16):
-                prefetch(vectors.terms, ahead)
-                prefetch(vectors.weights, ahead)
+            load_row(vectors, np.int64(max(work.items[at], 0)))
         spread(asking, query, work.dense, 1.0)
         best, records = out.cosines[row], out.records[row]
         _clear(best, records, len(best))
@@ -210,7 +216,9 @@ def search(
             bins=np.empty(_BINS, np.int64),
         )
         found = Neighbours(out.records[part], out.cosines[part])
-        _search(vectors, index, asking, queries[part], from_inside, budget, rescored, scratch, found)
+        _search(
+            vectors, index, asking, queries[part], from_inside, budget, rescored, scratch, found
+        )
 
     in_chunks(work, len(queries), max(512, index.size // 64), "Finding candidates")
     return out

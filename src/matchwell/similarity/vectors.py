@@ -3,13 +3,14 @@
 All fields share one space of trigrams and words, so that a misplaced value still counts.
 """
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from matchwell.runtime import Array, in_chunks, kernel
+from matchwell.runtime import Array, in_chunks, kernel, prefetch
 from matchwell.tables.records import Records
-from matchwell.tables.tokens import Tokens, load_ahead, term_buffer, value_terms
+from matchwell.tables.tokens import Tokens, load_ahead, value_terms
 
 _TOKEN_WEIGHT = 1.5  # Against 1 for a trigram.
 _LONE_TOKEN_WEIGHT = 0.8
@@ -27,7 +28,9 @@ class Vectors(NamedTuple):
 
 def stacked(parts: list[Vectors]) -> Vectors:
     start = np.concatenate([[0], *(np.diff(part.start) for part in parts)]).cumsum()
-    return Vectors(start, *(np.concatenate(arrays) for arrays in list(zip(*parts, strict=True))[1:]))
+    return Vectors(
+        start, *(np.concatenate(arrays) for arrays in list(zip(*parts, strict=True))[1:])
+    )
 
 
 def translated(vectors: Vectors, term_of: Array) -> Vectors:
@@ -103,17 +106,27 @@ def _fill(
 
 def vectorise(records: Records, idf: Array, field_weights: Array) -> Vectors:
     tokens = records.tokens
-    sizes = np.append(np.diff(tokens.token_start), 0)
-    sizes[:-1] += np.diff(tokens.char_start) * bool(len(tokens.grams))
-    room = sum(int(sizes[column].sum()) for column in records.values.T)
-    # Pages of these arrays that are never written cost no memory.
-    out = Vectors(
-        np.zeros(len(records) + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32)
-    )
-    terms = term_buffer(tokens)
-    scratch = terms, np.empty(len(terms)), np.zeros(len(idf), bool), np.zeros(len(idf), np.int64)
-    _fill(tokens, records.values, idf, field_weights, scratch, out)
-    return Vectors(out.start, out.terms[: out.start[-1]], out.weights[: out.start[-1]])
+    sizes = np.diff(tokens.token_start) + np.diff(tokens.char_start) * bool(len(tokens.grams))
+    sizes = np.append(sizes, 0).astype(np.int32)
+    widest, lengths = sizes.max(), reduce(np.add, (sizes[column] for column in records.values.T))
+    # Each thread fills its own stretch, and the stretches are then moved together.
+    room = np.append(0, np.cumsum(lengths, dtype=np.int64))
+    terms, weights = np.empty(room[-1], np.int32), np.empty(room[-1], np.float32)
+
+    def work(part: slice) -> Vectors:
+        own, held = slice(room[part.start], room[part.stop]), np.empty(widest + 1, np.int32)
+        out = Vectors(np.zeros(part.stop - part.start + 1, np.int64), terms[own], weights[own])
+        scratch = held, np.empty(len(held)), np.zeros(len(idf), bool), np.zeros(len(idf), np.int32)
+        _fill(tokens, records.values[part], idf, field_weights, scratch, out)
+        return out
+
+    starts, end = [np.zeros(1, np.int64)], 0
+    for part in in_chunks(work, len(records), np.clip(len(records) // 16, 1 << 13, 1 << 18)):
+        size = part.start[-1]
+        terms[end : end + size], weights[end : end + size] = part.terms[:size], part.weights[:size]
+        starts.append(end + part.start[1:])
+        end += size
+    return Vectors(np.concatenate(starts), terms[:end], weights[:end])
 
 
 @kernel
@@ -121,6 +134,13 @@ def spread(vectors: Vectors, row: int, dense: Array, scale: float) -> None:
     """Write a row into a dense array, or clear it again with a scale of 0."""
     for at in range(vectors.start[row], vectors.start[row + 1]):
         dense[np.uint32(vectors.terms[np.uint64(at)])] = scale * vectors.weights[np.uint64(at)]
+
+
+@kernel
+def load_row(vectors: Vectors, row: int) -> None:
+    for at in range(vectors.start[row], vectors.start[row] + 64, 16):
+        prefetch(vectors.terms, at)
+        prefetch(vectors.weights, at)
 
 
 @kernel
@@ -134,7 +154,10 @@ def dot(vectors: Vectors, row: int, dense: Array) -> np.float32:
 
 @kernel
 def _cosines(vectors: Vectors, first: Array, second: Array, dense: Array, out: Array) -> None:
+    last = len(first) - 1
     for pair in range(len(first)):
+        prefetch(vectors.start, second[min(pair + 4, last)])
+        load_row(vectors, np.int64(second[min(pair + 2, last)]))
         row = np.int64(first[pair])
         if pair == 0 or row != first[pair - 1]:
             spread(vectors, row, dense, 1.0)

@@ -78,12 +78,14 @@ def _sorted_values(plain: pl.DataFrame) -> tuple[pl.DataFrame, Array]:
 
 def encode(tables: Sequence[Table], field: Field) -> tuple[pl.DataFrame, Array]:
     """A field's distinct plain values in sorted order, and each row's position among them."""
-    sides = [_distinct_cells(*side) for side in zip(tables, (field.left, field.right), strict=False)]
+    sides = [
+        _distinct_cells(*side) for side in zip(tables, (field.left, field.right), strict=False)
+    ]
     plain = [
         plain_values(
             own.cells,
             field.kind,
-            day_comes_first(own.cells, other.cells) if field.kind == "date" else None,
+            day_first=field.kind != "date" or day_comes_first(own.cells, other.cells),
         )
         for own, other in zip(sides, reversed(sides), strict=True)
     ]
@@ -121,7 +123,8 @@ def further_rows(table: Table, schema: Schema, usual: Sequence[bool]) -> Plain:
     parts = [plain_values(pl.concat([columns[at] for at in texts]), "text")] if texts else []
     for at in others:
         cells, kind = columns[at], fields[at].kind
-        parts.append(plain_values(cells, kind, habit_of(cells, kind, usual[at])))
+        day_first = kind == "date" and day_comes_first(cells, cells, usual[at])
+        parts.append(plain_values(cells, kind, day_first=day_first, comma=usual[at]))
     every, order = pl.concat(parts), np.array(texts + others, np.int32)
     values = np.arange(len(every)).reshape(len(fields), height).T[:, order.argsort()]
     numbers = every["number"].fill_null(np.nan).to_numpy()

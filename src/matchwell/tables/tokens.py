@@ -185,9 +185,11 @@ def _drop_spaces(text: Array, chars: Array) -> None:
 class _Piece:
     """Some of the values, cut into tokens. Hashes are large, and cheaper made twice than kept."""
 
-    def __init__(self, values: pl.Series, field: Array, char_start: Array, chars: Array) -> None:
+    def __init__(
+        self, values: pl.Series, lengths: Array, field: Array, char_start: Array, chars: Array
+    ) -> None:
         text = np.frombuffer(values.str.join("").item().encode("utf-32-le"), np.int32)
-        text_start = np.append(0, values.str.len_chars().to_numpy().cumsum(dtype=np.int64))
+        text_start = np.append(0, lengths.cumsum(dtype=np.int64))
         self.chars, self.field = chars[char_start[0] : char_start[-1]], field
         self.char_start = char_start - char_start[0]
         _drop_spaces(text, self.chars)
@@ -212,15 +214,16 @@ def tokenise(values: pl.Series, value_field: Array, trigrams: bool = True) -> tu
 
     Without `trigrams`, `grams` and `token_letters` stay empty, which halves time and memory.
     """
-    sizes = values.str.len_chars() - values.str.count_matches(" ", literal=True)
-    char_start = np.append(0, sizes.to_numpy().cumsum(dtype=np.int64))
+    lengths = values.str.len_chars().to_numpy()
+    sizes = lengths - values.str.count_matches(" ", literal=True).to_numpy()
+    char_start = np.append(0, sizes.cumsum(dtype=np.int64))
     chars = np.empty(char_start[-1], np.int32)
     cuts = [*np.searchsorted(char_start, range(0, max(len(chars), 1), _PIECE)), len(values)]
     parts = [slice(start, stop) for start, stop in pairwise(cuts)]
 
     def cut(part: slice) -> _Piece:
         starts = char_start[part.start : part.stop + 1]
-        return _Piece(values[part], value_field[part], starts, chars)
+        return _Piece(values[part], lengths[part], value_field[part], starts, chars)
 
     pieces = each(cut, parts)
     found = np.concatenate(each(lambda piece: piece.distinct_hashes(trigrams), pieces))
@@ -263,13 +266,11 @@ def record_tokens(tokens: Tokens, values: Array) -> tuple[Array, Array, Array]:
     """The term of each token of a few records, with its row and its field in `values`."""
     row, field = np.nonzero(values >= 0)
     first, stop = (tokens.token_start[values[row, field] + end] for end in (0, 1))
-    return tokens.token_term[spans(first, stop)], row.repeat(stop - first), field.repeat(stop - first)
-
-
-def term_buffer(tokens: Tokens) -> Array:
-    """Room for the terms of any one value."""
-    sizes = np.diff(tokens.char_start) + np.diff(tokens.token_start)
-    return np.empty(sizes.max(initial=0) + 1, np.int32)
+    return (
+        tokens.token_term[spans(first, stop)],
+        row.repeat(stop - first),
+        field.repeat(stop - first),
+    )
 
 
 @kernel

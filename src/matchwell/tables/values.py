@@ -6,6 +6,7 @@ can compare integers.
 
 import html
 from collections.abc import Callable
+from functools import cache, partial
 from typing import Any, Literal
 
 import polars as pl
@@ -23,22 +24,59 @@ _PLACEHOLDERS = [
 ]
 # Letters that Unicode does not decompose, and that people type as plain ones.
 _PLAIN_LETTERS = dict(zip("ßæœøđðłıþς", "ss ae oe o d d l i th σ".split(), strict=True))  # noqa: SIM905
-_PUNCTUATION = r"[^\p{L}\p{N}\p{M}\x01]+"
 _CURRENCY = r"[\p{Sc}%\s'’]|^(?i:usd|eur|gbp|chf|rs\.?|kr\.?)|(?i:usd|eur|gbp|chf|kr\.?)$"
 _GROUPED = {
-    ".": r"^[-+]?(\d+|\d{1,3}(,\d{2,3})*,\d{3})?(\.\d+)?$",
-    ",": r"^[-+]?(\d+|\d{1,3}(\.\d{3})+)?(,\d+)?$",
+    ".": r"^[-+]?((\d+|\d{1,3}(,\d{2,3})*,\d{3})(\.\d+)?|\.\d+)$",
+    ",": r"^[-+]?((\d+|\d{1,3}(\.\d{3})+)(,\d+)?|,\d+)$",
 }
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _CLOCK = r"[t ]\s*(\d{1,2}):(\d\d)(?::(\d\d)(?:\.\d+)?)?\s*([ap]m)?\s*(?:z|utc|[-+]\d\d:?\d\d)?$"
 _KIND_SHARE = 0.8  # Typing errors must not stop a column from being dates or numbers.
 
+# Expressions are made once: for a single record, making one costs as much as running it.
+_CELL = pl.col("cell")
+_PLAIN_AT_FIRST = (
+    _CELL.str.to_lowercase().str.replace_all("[^a-z0-9]+", " ").str.strip_chars(" "),
+    (
+        _CELL.str.contains(
+            "(?i-u)&#?[a-z0-9_]+;|://|www[.]|[0-9][.,][0-9]|(^|[ -/:-@\\[-`{-~])0[0-9]"
+        )
+        | _CELL.str.contains("[^ -~]|['`+]")
+        | (_CELL.str.len_bytes() > LONGEST_COMPARED)
+    ).alias("is_special"),
+)
+_PLAIN_IN_FULL = (
+    _CELL.str.to_lowercase()
+    .str.replace_all(r"https?://(www\.)?|www\.|['’`]", "")
+    .str.replace_all(r"(\p{L}\d*\+?)\+( |$)", "${1} plus ")
+    .str.replace_all(r"(\d),(\d{3})\b", "${1}${2}")
+    # A point stays only between digits, where "1.5" must differ from "15".
+    .str.replace_all(r"(\d)[.,](\d+)", "${1}\u0001${2}")
+    .str.replace_all(r"[^\p{L}\p{N}\p{M}\x01]+", " ")
+    .str.replace_all(r"\x010+\b|(\x01\d*[1-9])0+\b", "${1}")
+    .str.replace_all("\u0001", ".", literal=True)
+    .str.replace_all(r"(^| )0+(\d)", "${1}${2}")
+    .str.strip_chars()
+)
+_UNLESS_PLACEHOLDER = pl.when(~_CELL.is_in(_PLACEHOLDERS)).then(_CELL)
+# Forms that demand a phone number or a date get 000-000-0000 and 9999-99-99.
+_FILLER = r"^(0*|1{7,}|9{7,}|99991231|20000000)$"
+
 
 def _only_where(
-    cells: pl.Series, wanted: pl.Series, change: Callable[[pl.Series], Any]
+    wanted: pl.Series,
+    cells: pl.Series,
+    change: Callable[[pl.Series], Any],
+    others: pl.Series | None = None,
 ) -> pl.Series:
-    rows = wanted.arg_true()
-    return cells.clone().scatter(rows, change(cells[rows])) if len(rows) else cells
+    """`change` of the wanted cells, among the `others` or the cells as they are.
+
+    Most rules could change few cells of a column, and a rule that is not run costs nothing.
+    """
+    others = cells if others is None else others
+    if not wanted.any():
+        return others
+    return others.clone().scatter(wanted.arg_true(), change(cells.filter(wanted)))
 
 
 def _without_accents(cells: pl.Series) -> pl.Series:
@@ -48,110 +86,108 @@ def _without_accents(cells: pl.Series) -> pl.Series:
     return text.str.replace_many(_PLAIN_LETTERS)
 
 
-def _spelled_out(cells: pl.Series) -> pl.Series:
-    """Without punctuation, for cells with web addresses, apostrophes, plus signs, decimals or padding."""
-    return (
-        cells.str.replace_all(r"https?://(www\.)?|www\.|['’`]", "")
-        .str.replace_all(r"(\p{L}\d*\+?)\+( |$)", "${1} plus ")
-        .str.replace_all(r"(\d),(\d{3})\b", "${1}${2}")
-        # A point stays only between digits, where "1.5" must differ from "15".
-        .str.replace_all(r"(\d)[.,](\d+)", "${1}\u0001${2}")
-        .str.replace_all(_PUNCTUATION, " ")
-        .str.replace_all(r"\x010+\b|(\x01\d*[1-9])0+\b", "${1}")
-        .str.replace_all("\u0001", ".", literal=True)
-        .str.replace_all(r"(^| )0+(\d)", "${1}${2}")
+def _plain_in_full(cells: pl.Series) -> pl.Series:
+    cells = cells.str.slice(0, LONGEST_COMPARED)
+    cells = _only_where(
+        cells.str.contains(r"&#?\w+;"), cells, lambda own: [*map(html.unescape, own)]
     )
+    cells = _only_where(cells.str.contains("[^[:ascii:]]"), cells, _without_accents)
+    return cells.to_frame("cell").select(_PLAIN_IN_FULL).to_series()
 
 
 def plain_text(cells: pl.Series) -> pl.Series:
-    """Lower-case words without accents or punctuation; null for blanks and placeholders.
-
-    Each rule runs only on the cells that it could change, which in most columns are few.
-    """
-    cells = cells.rename("cell")
-    if (cells.str.len_bytes() > LONGEST_COMPARED).any():
-        cells = cells.str.slice(0, LONGEST_COMPARED)
-    escaped = cells.str.contains(r"&#?\w+;")
-    cells = _only_where(cells, escaped, lambda own: list(map(html.unescape, own)))
-    cells = _only_where(cells, cells.str.len_bytes() != cells.str.len_chars(), _without_accents)
-    cells = cells.str.to_lowercase()
-    special = cells.str.contains(r"://|www\.|['’`+\x01]|\d[.,]\d|(^|[^a-z0-9])0\d")
-    text = cells.str.replace_all(_PUNCTUATION, " ")
-    if special.any():
-        text = text.scatter(special.arg_true(), _spelled_out(cells.filter(special)))
-    text = text.str.strip_chars(" ")
-    return text.set(text.is_in(_PLACEHOLDERS).fill_null(False), None)
+    """Lower-case words without accents or punctuation; null for blanks and placeholders."""
+    text, is_special = cells.to_frame("cell").select(_PLAIN_AT_FIRST)
+    text = _only_where(is_special, cells, _plain_in_full, text)
+    return text.to_frame("cell").select(_UNLESS_PLACEHOLDER).to_series()
 
 
-def _fits(cells: pl.Series, mark: str) -> pl.Series:
-    return cells.str.contains(_GROUPED[mark]) & cells.str.contains(r"\d")
-
-
-def _has_decimal_comma(cells: pl.Series, usual: bool) -> bool:
-    bare = cells.str.replace_all(_CURRENCY, "")
-    lead = _fits(bare, ",").sum() - _fits(bare, ".").sum()
+def _has_decimal_comma(bare: pl.Series, usual: bool) -> bool:
+    lead = bare.str.contains(_GROUPED[","]).sum() - bare.str.contains(_GROUPED["."]).sum()
     return lead > 0 if lead else usual
 
 
-def _numbers(cells: pl.Series, comma: bool | None = None) -> pl.Series:
-    """Digits with at most a sign and a point; by default, by the mark that fits most cells."""
+def _numbers(cells: pl.Series, comma: bool = False) -> pl.Series:
+    """Digits with at most a sign and a point, by the decimal mark that fits most of the cells."""
+    return _only_where(cells.str.contains("^0|[^0-9]|^$"), cells, partial(_marked_numbers, comma))
+
+
+def _marked_numbers(comma: bool, cells: pl.Series) -> pl.Series:
     bare = cells.str.replace_all(_CURRENCY, "")
-    mark = "," if (_has_decimal_comma(cells, False) if comma is None else comma) else "."
-    digits = (
-        pl.col("bare")
-        .str.replace_all("[,+]" if mark == "." else "[.+]", "")
+    mark = "," if _has_decimal_comma(bare, comma) else "."
+    return bare.to_frame("cell").select(_bare_digits(mark)).to_series()
+
+
+@cache
+def _bare_digits(mark: str) -> pl.Expr:
+    return pl.when(_CELL.str.contains(_GROUPED[mark])).then(
+        _CELL.str.replace_all("[,+]" if mark == "." else "[.+]", "")
         .str.replace(",", ".", literal=True)
         .str.replace(r"\.0+$|(\.\d*[1-9])0+$", "${1}")
         .str.replace(r"^(-?)0*(\d)", "${1}${2}")
         .str.replace(r"^(-?)(\.|$)", "${1}0${2}")
     )
-    frame = pl.DataFrame({"bare": bare, "fits": _fits(bare, mark)})
-    return frame.select(pl.when("fits").then(digits)).to_series()
 
 
 def _dates(cells: pl.Series, day_first: bool) -> pl.Series:
     """Eight digits, then the time unless it is midnight. An impossible date keeps its digits."""
-    cell = pl.col("cell").str.to_lowercase().str.strip_chars()
-    frame = cells.to_frame("cell").select(
-        clock=cell.str.extract_groups(_CLOCK),
-        day=cell.str.replace(_CLOCK, "")
+
+    def spelled(cells: pl.Series) -> pl.Series:
+        frame = cells.to_frame("cell")
+        for step in _date_steps(day_first):
+            frame = frame.select(step)
+        return frame.to_series()
+
+    is_iso = cells.str.contains("^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}$")
+    return _only_where(~is_iso, cells, spelled, cells.str.replace_all("-", "", literal=True))
+
+
+@cache
+def _date_steps(day_first: bool) -> list[list[pl.Expr]]:
+    cell = _CELL.str.to_lowercase().str.strip_chars()
+    names = ["first", "second", "third", "hour", "minute", "seconds", "half"]
+    first, second, third, hour, minute, seconds, half = (pl.col(name) for name in names)
+    parts = [
+        cell.str.extract_groups(_CLOCK).struct.rename_fields(names[3:]).alias("clock"),
+        cell.str.replace(_CLOCK, "")
         .str.replace(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*", "")
         .str.replace_all(r"(\d)(st|nd|rd|th)( of)?", "${1}")
         .str.replace(r"^((?:1[5-9]|20)\d\d)(\d\d)(\d\d)$", "${1} ${2} ${3}")
         .str.extract_groups(
             r"^\W*(\d{1,4}|[a-z]{3,9})[^a-z\d]+(\d{1,2}|[a-z]{3,9})[^a-z\d]+(\d{1,4})[^a-z\d]*$"
-        ),
-    )
-    names = ["first", "second", "third", "hour", "minute", "seconds", "half"]
-    frame = frame.select(pl.col("day").struct.rename_fields(names[:3]).struct.unnest()).hstack(
-        frame.select(pl.col("clock").struct.rename_fields(names[3:]).struct.unnest())
-    )
-    first, second, third, hour, minute, seconds, half = (pl.col(name) for name in names)
+        )
+        .struct.rename_fields(names[:3]),
+    ]
 
     def number(part: pl.Expr) -> pl.Expr:
         named = part.str.slice(0, 3).replace_strict(_MONTHS, range(1, 13), default=None)
         return pl.coalesce(part.cast(pl.Int64, strict=False), named)
 
-    year_first = first.str.contains(r"^\d{4}$")
-    month_first = first.str.contains("[a-z]") | (
-        ~second.str.contains("[a-z]")
-        & ((number(second) > 12) | ((number(first) <= 12) & (not day_first)))
+    hours, minutes, whole_seconds = (
+        p.cast(pl.Int64, strict=False) for p in (hour, minute, seconds)
     )
-    year = pl.when(year_first).then(number(first)).otherwise(number(third))
+    hours = pl.when(half.is_null()).then(hours).otherwise(hours % 12 + 12 * (half == "pm"))
+    numbers = [
+        *map(number, (first, second, third)),
+        (hours * 10000 + minutes * 100 + whole_seconds.fill_null(0)).alias("clock"),
+        first.str.contains("^[0-9]{4}$").alias("year_first"),
+        first.str.contains("[a-z]").alias("first_named"),
+        second.str.contains("[a-z]").alias("second_named"),
+        third.str.contains("^(..|....)$").alias("ends_in_year"),
+    ]
+    year_first, clock = pl.col("year_first"), pl.col("clock")
+    month_first = pl.col("first_named") | (
+        ~pl.col("second_named") & ((second > 12) | ((first <= 12) & (not day_first)))
+    )
+    year = pl.when(year_first).then(first).otherwise(third)
     year = year + pl.when(year >= 100).then(0).when(year < 35).then(2000).otherwise(1900)
-    month = pl.when(~year_first & month_first).then(number(first)).otherwise(number(second))
-    day = number(pl.when(year_first).then(third).when(month_first).then(second).otherwise(first))
-    hours = pl.when(half.is_null()).then(number(hour)).otherwise(number(hour) % 12)
-    hours = hours + 12 * (half == "pm").fill_null(False)
-    clock = hours * 10000 + number(minute) * 100 + number(seconds).fill_null(0)
-    return frame.select(
-        pl.when((day < 100) & third.str.len_chars().is_in([2, 4]).or_(year_first)).then(
-            (year * 10000 + month * 100 + day).cast(pl.String)
-            + pl.when(clock > 0)
-            .then(" " + clock.cast(pl.String).str.zfill(6))
-            .otherwise(pl.lit(""))
-        )
-    ).to_series()
+    month = pl.when(~year_first & month_first).then(first).otherwise(second)
+    day = pl.when(year_first).then(third).when(month_first).then(second).otherwise(first)
+    date = pl.when((day < 100) & (pl.col("ends_in_year") | year_first)).then(
+        (year * 10000 + month * 100 + day).cast(pl.String)
+        + pl.when(clock > 0).then(" " + clock.cast(pl.String).str.zfill(6)).otherwise(pl.lit(""))
+    )
+    return [parts, [pl.col(name).struct.unnest() for name in ("cell", "clock")], numbers, [date]]
 
 
 def _days(dates: pl.Series) -> pl.Series:
@@ -189,9 +225,9 @@ def detect_kind(sample: pl.Series, counts: pl.Series) -> Kind:
 def day_comes_first(cells: pl.Series, others: pl.Series, usual: bool = True) -> bool:
     """Whether 01/02/2024 is in February: by the column's own dates, else by the other table's."""
     parts = cells.str.extract_groups(r"^\s*(\d{1,2})\W+(\d{1,2})\W").struct.unnest()
-    first, second = (part.cast(pl.Int64, strict=False) for part in parts)
-    if first.is_null().all():
+    if parts.to_series().null_count() == len(cells):
         return usual
+    first, second = (part.cast(pl.Int64, strict=False) for part in parts)
     if lead := int((first > 12).sum()) - int((second > 12).sum()):
         return lead > 0
     if others.is_empty() or others is cells:
@@ -201,31 +237,35 @@ def day_comes_first(cells: pl.Series, others: pl.Series, usual: bool = True) -> 
     return shared[0] >= shared[1]
 
 
-def habit_of(cells: pl.Series, kind: Kind, usual: bool | None = None) -> bool:
-    """Whether dates have the day first, or numbers a decimal comma; `usual` if no cell shows it."""
+def habit_of(cells: pl.Series, kind: Kind) -> bool:
+    """Whether dates have the day first, or numbers a decimal comma."""
     if kind == "date":
-        return day_comes_first(cells, cells, usual is not False)
-    return kind == "number" and _has_decimal_comma(cells, bool(usual))
+        return day_comes_first(cells, cells)
+    return kind == "number" and _has_decimal_comma(cells.str.replace_all(_CURRENCY, ""), False)
 
 
-def plain_values(cells: pl.Series, kind: Kind, habit: bool | None = None) -> pl.DataFrame:
-    """Each cell's plain `text`, and its `number` (days for a date) where it has one."""
-    number = pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
+def plain_values(
+    cells: pl.Series, kind: Kind, *, day_first: bool = True, comma: bool = False
+) -> pl.DataFrame:
+    """Each cell's plain `text`, and its `number` (days for a date) where it has one.
+
+    `comma` is the decimal mark to assume where the cells do not show theirs.
+    """
+    number = pl.Series(dtype=pl.Float64).clear(len(cells))
+    if cells.null_count() == len(cells):
+        return pl.DataFrame({"text": cells, "number": number})
     if kind == "text":
         return pl.DataFrame({"text": plain_text(cells), "number": number})
     if kind == "number":
-        text = _numbers(cells, habit)
+        text = _numbers(cells, comma)
         number = text.cast(pl.Float64, strict=False)
     elif kind == "date":
-        text = _dates(cells, habit is not False)
+        text = _dates(cells, day_first)
         number = _days(text)
     else:
         text = _phones(cells)
-    odd = text.is_null().arg_true()
-    if len(odd):
-        text = text.scatter(odd, plain_text(cells[odd]))
-    # Forms that demand a phone number or a date get 000-000-0000 and 9999-99-99.
-    filler = r"^(0*|1{7,}|9{7,}|99991231|20000000)$" if kind != "number" else "^$"
-    return pl.DataFrame({"text": text, "number": number}).with_columns(
-        pl.when(~pl.col("text").str.contains(filler)).then("text")
-    )
+    if text.null_count() > cells.null_count():
+        text = _only_where(text.is_null(), cells, plain_text, text)
+    if kind != "number":
+        text = _only_where(text.str.contains(_FILLER), text, lambda _: None)
+    return pl.DataFrame({"text": text, "number": number})
