@@ -188,10 +188,12 @@ class SavedTable:
         found = (self._rows.row(row, named=True) for row in rows.tolist())
         return list(map(Match, scores.tolist(), clusters, found))
 
-    def lookup_all(self, table: object, *, threshold: float | None = None) -> Any:
+    def lookup_all(self, table: object, *, threshold: float | None = None, threads: int | None = None) -> Any:
         """Every row of `table`, in order, with its best match's `score`, `cluster` and columns."""
         given = read_table(table, name="the table")
-        asking, rows, scores = self._matches(given, threshold)
+        check_numbers(k=None, seed=0, threads=threads)
+        with running(threads=threads):
+            asking, rows, scores = self._matches(given, threshold)
         best = np.diff(asking, prepend=-1) != 0
         at = pl.repeat(None, given.cells.height, dtype=pl.Int64, eager=True)
         at = at.scatter(asking[best], np.flatnonzero(best))

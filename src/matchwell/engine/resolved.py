@@ -12,6 +12,7 @@ import numpy as np
 from matchwell.engine.model import Model
 from matchwell.engine.scoring import Scored
 from matchwell.engine.shards import Shard, Shards
+from matchwell.errors import InputError
 from matchwell.matching.protocol import Labels
 from matchwell.matching.understudy import Understudy
 from matchwell.resolving.growing import Batch, grow
@@ -104,6 +105,11 @@ class Resolved:
         return _Meeting(old_rows, of_row, job.records.blank, pairs, scores)
 
     def _new(self, table: Table) -> Job:
+        if not self.model.schema.fields:
+            raise InputError(
+                "When this table was saved no column was compared, as it had no rows or only blank "
+                "ones. Run dedupe on the new rows, and save that."
+            )
         return self._job(further_rows(table, self.model.schema, self.habits))
 
     def look_up(self, table: Table) -> tuple[Array, Array, Array]:
