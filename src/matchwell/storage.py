@@ -29,7 +29,7 @@ class Attachment:
     """A file in another library's format. It is kept as it is, and never opened here."""
 
     content: bytes
-    suffix: Literal[".pickle", ".zip"]
+    suffix: Literal[".pickle", ".h2o"]
 
 
 def _digest(content: bytes) -> str:
@@ -87,7 +87,7 @@ def save(folder: str | os.PathLike[str], kind: str, state: State) -> None:
     with replacing(folder / f"{kind}.json") as temporary:
         temporary.write_text(json.dumps(header | content, indent=1) + "\n")
     for stale in folder.glob(f"{kind}-{'[0-9a-f]' * 16}.*"):
-        if stale.suffix in (".npz", ".safetensors", ".pickle", ".zip") and stale.name not in files:
+        if stale.suffix in (".npz", ".safetensors", ".pickle", ".h2o") and stale.name not in files:
             stale.unlink()
 
 

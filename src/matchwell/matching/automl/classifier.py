@@ -1,6 +1,7 @@
 """What is the same for every back end: checks, missing values, folds, calibration and saving."""
 
 import math
+import os
 import time
 import warnings
 from dataclasses import asdict, dataclass, field
@@ -13,7 +14,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from matchwell.errors import InputError
-from matchwell.matching.automl import models, with_sklearn
+from matchwell.matching.automl import h2o_server, models, with_autogluon, with_h2o, with_sklearn
 from matchwell.matching.automl.problem import (
     LEAST_OF_EACH,
     Model,
@@ -26,13 +27,19 @@ from matchwell.matching.validation import Calibration
 from matchwell.runtime import Array, report, thread_count
 from matchwell.storage import State
 
-_NEEDED = {"flaml": ("flaml", "pandas", "xgboost"), "autogluon": ("autogluon",), "h2o": ("h2o",)}
+_NEEDED = {
+    "flaml": ("flaml", "pandas", "sklearn", "xgboost"),
+    "autogluon": ("autogluon",),
+    "h2o": ("h2o",),
+}
 BACKENDS = tuple(_NEEDED)
 _KINDS: dict[str, Any] = {
     kind.__name__: kind
-    for kind in (models.Linear, models.Radial, models.Boosted, models.Forest, with_sklearn.Pickled)
+    for kind in (
+        *(models.Linear, models.Radial, models.Boosted, models.Forest),
+        *(with_sklearn.Pickled, with_autogluon.Predictor, with_h2o.Binary),
+    )
 }
-_PICKLED_KINDS = ("Pickled", "Predictor")
 
 
 @dataclass(frozen=True)
@@ -67,7 +74,7 @@ class Classifier:
     """Each training row's probability by a model that did not see it, or NaN. It is not saved."""
 
     def probabilities(self, vectors: Array) -> Array:
-        """Call it with thousands of rows at once: an H2O model starts Java each time."""
+        """Give it many rows at once: H2O's binary model starts Java each time."""
         vectors, width = np.asarray(vectors, np.float32), len(self.filling.means)
         if vectors.shape[1:] != (width,):
             raise InputError(
@@ -76,7 +83,8 @@ class Classifier:
             )
         if not len(vectors):
             return np.empty(0, np.float32)
-        return self.calibration(_bounded(self.model.log_odds(self.filling(vectors))))
+        with threadpool_limits(thread_count()):
+            return self.calibration(_bounded(self.model.log_odds(self.filling(vectors))))
 
     def state(self) -> State:
         return {
@@ -97,12 +105,14 @@ def restore_classifier(state: State, allow_pickle: bool = False) -> Classifier:
     kind = fields.pop("kind")
     if kind not in _KINDS:
         raise InputError(f"The model has a classifier of unknown kind {kind!r}. Upgrade matchwell.")
-    if kind in _PICKLED_KINDS and not allow_pickle:
+    if _KINDS[kind].runs_code and not allow_pickle:
         raise InputError(
-            "This model's classifier is saved as a pickle, which can run any code when it is "
-            "opened. If you trust whoever made the model, give --allow-pickle (in Python, "
-            "allow_pickle=True). The back ends flaml and h2o save models without a pickle."
+            "This model's classifier is saved as a pickle, or as H2O's equivalent, which can run "
+            "any code when it is opened. If you trust whoever made the model, give --allow-pickle "
+            "(in Python, allow_pickle=True). The back end flaml never saves a pickle."
         )
+    if backend := {"Predictor": "autogluon", "Binary": "h2o"}.get(kind):
+        check_backend(backend)
     return Classifier(
         state["description"],
         _Filling(**state["filling"]),
@@ -114,18 +124,22 @@ def restore_classifier(state: State, allow_pickle: bool = False) -> Classifier:
 def check_backend(backend: Any) -> None:
     """Refuse a back end that cannot run, before any time is spent on making vectors."""
     named = isinstance(backend, str)
-    usable = all(hasattr(backend, method) for method in ("fit", "predict", "get_params"))
-    if not (backend in BACKENDS if named else usable and not isinstance(backend, type)):
+    if not (backend in BACKENDS if named else with_sklearn.is_classifier(backend)):
         raise InputError(
             f"There is no AutoML back end {backend!r}. Choose {', '.join(BACKENDS)}, or give a "
             "scikit-learn classifier, such as LogisticRegression()."
         )
-    needed = ("sklearn", *_NEEDED[backend]) if named else ("sklearn",)
-    if missing := [module for module in needed if find_spec(module) is None]:
+    if not named:
+        return
+    if missing := [module for module in _NEEDED[backend] if find_spec(module) is None]:
         raise InputError(
-            f"This AutoML back end needs {' and '.join(missing)}, from the automl extra. "
+            f"The back end {backend} needs {' and '.join(missing)}, from the automl extra. "
             'In a clone of matchwell, run: pip install ".[automl]"'
         )
+    if backend != "flaml" and os.name != "posix":
+        raise InputError(f"The back end {backend} needs Linux, macOS or WSL. Use flaml instead.")
+    if backend == "h2o":
+        h2o_server.check_java()
 
 
 def _check_problem(vectors: Array, matches: Array, valid: Array | None, budget: float) -> None:
@@ -175,7 +189,7 @@ def fit_classifier(
     valid = None if valid is None else np.asarray(valid)
     _check_problem(vectors, matches, valid, budget)
     matches, seed = matches.astype(bool), seed % 2**31
-    report("Searching for a classifier")
+    report(f"Searching for a classifier, for up to {budget:g} s")
 
     module: Any = with_sklearn
     search = partial(with_sklearn.search, classifier=backend)
@@ -195,6 +209,8 @@ def fit_classifier(
         vectors, matches = vectors[used], matches[used]
     filling = _Filling.fit(vectors if trainable.all() else vectors[trainable])
     problem = Problem(filling(vectors), matches, fold, trainable, started + budget, seed)
+    if not np.ptp(problem.vectors, axis=0).any():
+        raise InputError("Every labelled pair has the same vector. Choose columns that differ.")
     with threadpool_limits(thread_count()), warnings.catch_warnings():
         if isinstance(backend, str):  # Warnings about trials that lost are of no use to anyone.
             warnings.simplefilter("ignore")

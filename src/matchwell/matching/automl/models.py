@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from matchwell.storage import State
 @dataclass(frozen=True)
 class Saved:
     """A model whose state is its fields."""
+
+    runs_code: ClassVar[bool] = False
+    """Whether opening it can, so that the user must consent."""
 
     def state(self) -> State:
         own = {field.name: getattr(self, field.name) for field in fields(self)}

@@ -45,11 +45,12 @@ class Estimator:
 @dataclass(frozen=True)
 class Pickled(Saved):
     file: Attachment
+    runs_code = True
 
     @cached_property
-    def _estimator(self) -> Estimator:
+    def _unpickled(self) -> Any:
         try:
-            return Estimator(pickle.loads(self.file.content))
+            return pickle.loads(self.file.content)
         except (ImportError, AttributeError) as error:
             raise InputError(
                 f"The saved classifier needs code that is not here: {error}. Install the packages "
@@ -57,7 +58,12 @@ class Pickled(Saved):
             ) from error
 
     def log_odds(self, vectors: Array) -> Array:
-        return self._estimator.log_odds(vectors)
+        return Estimator(self._unpickled).log_odds(vectors)
+
+
+def is_classifier(candidate: Any) -> bool:
+    tagged = hasattr(candidate, "__sklearn_tags__") and not isinstance(candidate, type)
+    return tagged and candidate.__sklearn_tags__().estimator_type == "classifier"
 
 
 def _without_pickle_if_possible(fitted: Any) -> Model:
@@ -83,17 +89,23 @@ def search(problem: Problem, classifier: Any) -> Found:
     from joblib import parallel_config
     from sklearn.base import clone
 
-    seeds = {
-        name: problem.seed
-        for name, value in classifier.get_params().items()
-        if name.rpartition("__")[2] == "random_state" and value is None
+    name, defaults = type(classifier).__name__, {"random_state": problem.seed}
+    if not type(classifier).__module__.startswith("sklearn."):
+        defaults["n_jobs"] = thread_count()  # LightGBM and XGBoost do not ask joblib.
+    unset = {
+        key: defaults[setting]
+        for key, value in classifier.get_params().items()
+        if value is None and (setting := key.rpartition("__")[2]) in defaults
     }
 
     def trained_on(rows: Array | slice) -> Model:
-        fresh = clone(classifier).set_params(**seeds)
+        fresh = clone(classifier).set_params(**unset)
         # Threads, because joblib's worker processes outlive the call.
         with parallel_config("threading", n_jobs=thread_count()):
-            fresh.fit(problem.vectors[rows], problem.matches[rows].astype(int))
+            try:
+                fresh.fit(problem.vectors[rows], problem.matches[rows].astype(int))
+            except ValueError as error:
+                raise InputError(f"The {name} cannot be trained: {error}") from error
         return _without_pickle_if_possible(fresh)
 
     held_out = np.full(len(problem.matches), np.nan)
@@ -106,4 +118,4 @@ def search(problem: Problem, classifier: Any) -> Found:
             break
     if problem.trainable.all() and problem.seconds_left > 1.25 * seconds_a_fit:
         model = trained_on(slice(None))
-    return Found(model, held_out, type(classifier).__name__)
+    return Found(model, held_out, name)
