@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+WORKERS ?= 2
 BIN := $(VENV)/bin
 
 .PHONY: demo test lint
@@ -8,7 +9,7 @@ demo: $(VENV)/.core
 	$(BIN)/matchwell demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses $(WORKERS) --dist loadfile
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -21,5 +22,5 @@ $(VENV)/.core: pyproject.toml
 	touch $@
 
 $(VENV)/.dev: $(VENV)/.core constraints.txt
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[deep,dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[deep,automl,dev]"
 	touch $@

@@ -1,0 +1,19 @@
+import os
+from pathlib import Path
+
+import pytest
+
+if worker := os.environ.get("PYTEST_XDIST_WORKER"):
+    # Numba does not lock its cache: two processes that compile at once can mix up their entries.
+    os.environ["NUMBA_CACHE_DIR"] = str(Path(__file__).parents[1] / ".pytest_cache" / worker)
+    # Idle threads that spin would take the other worker's core.
+    os.environ["OMP_WAIT_POLICY"] = "passive"
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+
+def pytest_sessionfinish(session):
+    """A skipped test fails the run, so that a missing extra or program cannot hide a fault."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if reporter and reporter.stats.get("skipped") and session.exitstatus == pytest.ExitCode.OK:
+        reporter.write_line("\nA test was skipped, which counts as a failure.", red=True)
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
