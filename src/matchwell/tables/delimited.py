@@ -1,90 +1,64 @@
 """Parse CSV and its relatives as people save them, at the speed of polars' strict reader.
 
-Irregular quoting is rewritten into regular quoting first, so there is only one parser.
+Polars reads a regular file straight from disk. Irregular quoting and line ends are rewritten into
+regular ones first, so there is only one parser.
 """
 
 import re
+from mmap import mmap
+from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from matchwell.errors import InputError
+from matchwell.tables.decoding import not_text, read_utf8
 from matchwell.tables.header import (
     TOP_ROWS,
     Row,
+    check_width,
     extent,
     header_position,
     under_header,
     without_blank_rows,
 )
 
-_SEPARATORS = ",;\t|"
+_SEPARATORS, _LETTERS = ",;\t|", "abcd"
 # ASCII's own field separator, which typed text does not hold.
 _NO_SEPARATOR = "\x1f"
-_SAMPLE_CHARACTERS = 64_000
+_SAMPLE_BYTES = 64_000
+_BLOCK_BYTES = 2**20
 
-_DECLARATION = re.compile(r'"?sep=([\t -~])"?[,;]*\r?(?:\n|\Z)', re.IGNORECASE)
-_QUOTED = r'"[^"]*(?:""[^"]*)*"'
+_DECLARATION = re.compile(rb'"?sep=([\t -~])"?[,;]*\r?(?:\n|\Z)', re.IGNORECASE)
+_QUOTED = r'"[^"]*+(?:""[^"]*+)*+"'
+_LINE_END = r"\r?(?:\n|\Z)"
 # Once quoting is regular, a line break is inside a cell exactly when it is between two quotes.
-_RECORD = re.compile(r'(?:[^"\n]++|"[^"]*+")*+\n')
+_RECORD = re.compile(rb'(?:[^"\n]++|"[^"]*+")*+(?:\n|\Z)')
 
 
-def read_delimited(text: str, *, name: str, usual_separator: str) -> pl.DataFrame:
-    """Return the table in `text`. `usual_separator` is the one that the extension suggests."""
-    text = _with_line_feeds(text)
-    if declared := _DECLARATION.match(text):
-        # Left as a blank line, so that messages count lines as the user's editor does.
-        separator, text = declared[1], "\n" + text[declared.end() :]
-    else:
-        separator = _sniff_separator(text, usual_separator)
-    return _parse(text, separator, name)
+class _Layout(NamedTuple):
+    source: Path | bytes
+    separator: str
+    header: Row
+    lines_above: int
+    body_start: int
 
 
-def _with_line_feeds(text: str) -> str:
-    """End lines in LF or CRLF: Excel for Mac writes CR, and careless scripts CR CR LF."""
-    if "\r" in text:
-        sample = re.sub(_QUOTED, "", text[:_SAMPLE_CHARACTERS])
-        if "\r\r\n" in sample:
-            text = text.replace("\r\r\n", "\r\n")
-        elif sample.count("\r") > 2 * sample.count("\n"):
-            text = re.sub(r"\r\n?", "\n", text)
-    return text if text.endswith("\n") else text + "\n"
-
-
-def _sniff_separator(text: str, usual_separator: str) -> str:
-    from clevercsv.detect_pattern import pattern_score
-    from clevercsv.dialect import SimpleDialect
-
-    # CleverCSV's full detector also rewards cells of familiar types, which makes it split a clean
-    # `id,authors` file at the semicolons between authors. Its score for row shapes does not.
-    lines = text[:_SAMPLE_CHARACTERS].split("\n")
-    sample = "\n".join(line for line in lines[:-1] or lines if line.strip())
-    return max(
-        dict.fromkeys(usual_separator + _SEPARATORS),
-        key=lambda separator: pattern_score(sample, SimpleDialect(separator, '"', "")),
-    )
-
-
-def _parse(typed: str, separator: str, name: str) -> pl.DataFrame:
-    text, content = typed, typed.encode()
-    if not _has_regular_quotes(content, separator):
-        text = _with_regular_quotes(typed, separator, name)
-        content = text.encode()
-    top, ends = _top_rows(text, separator)
-    position = header_position(top)
-    if position is None:
+def read_delimited(path: Path, *, usual_separator: str) -> pl.DataFrame:
+    """Return the table in a file. `usual_separator` is the one that the extension suggests."""
+    layout = _layout(path, usual_separator)
+    header = layout.header
+    if not extent(header):
         return pl.DataFrame()
-    header = top[position]
-    if len(header) == 1 and separator != _NO_SEPARATOR:
-        # In a list of one column, nobody quotes the comma in `Smith, Ann`.
-        return _parse(typed, _NO_SEPARATOR, name)
-
-    header_start = len(text[: ends[position - 1] if position else 0].encode())
-    content = content[header_start:]
     try:
-        grid = _grid(content, separator, len(header), truncate=False)
+        grid = _grid(layout, truncate=False)
     except pl.exceptions.ComputeError:
-        _refuse_surplus_cells(text, ends[position], separator, len(header), name)
-        grid = _grid(content, separator, len(header), truncate=True)
+        _refuse_surplus_cells(layout, path.name)
+        try:
+            grid = _grid(layout, truncate=True)
+        except pl.exceptions.ComputeError as error:
+            raise not_text(path) from error
     if len(header) > 1 and all(label and label.startswith(" ") for label in header[1:]):
         # The header shows that the space belongs to the separator, as in `id, name`.
         grid = grid.with_columns(pl.exclude(grid.columns[0]).str.strip_prefix(" "))
@@ -93,82 +67,145 @@ def _parse(typed: str, separator: str, name: str) -> pl.DataFrame:
     return table.drop_nulls() if len(header) == 1 else without_blank_rows(table)
 
 
-def _has_regular_quotes(content: bytes, separator: str) -> bool:
-    if b'"' not in content:
-        return True
-    between = _in_pattern(separator)
-    cell = rf'(?:{_QUOTED}|[^"{between}\n]*)'
-    # polars' regular expressions are many times faster than Python's on a whole file.
-    whole = pl.Series([content]).cast(pl.String)
-    return bool(whole.str.contains(rf"\A(?:{cell}(?:{between}|\r?\n))*\z").item())
+def _layout(path: Path, usual_separator: str) -> _Layout:
+    typed = _with_line_feeds(read_utf8(path))
+    declared = _DECLARATION.match(typed)
+    guess = declared[1].decode() if declared else _sniff_separator(typed) or usual_separator
+    # In a list of one column, nobody quotes the comma in `Smith, Ann`.
+    for separator in (guess, _NO_SEPARATOR):
+        is_regular = _has_regular_quotes(typed, separator)
+        content = typed if is_regular else _with_regular_quotes(typed, separator, path.name)
+        top, starts = _top_rows(content, separator, path.name)
+        if declared:
+            top[0] = []
+        position = header_position(top) or 0
+        if len(top[position]) > 1 or not extent(top[position]):
+            break
+    source = path if isinstance(content.obj, mmap) else _as_bytes(content)
+    lines_above = _line(content, starts[position]) - 1
+    return _Layout(source, separator, top[position], lines_above, starts[position + 1])
 
 
-def _with_regular_quotes(text: str, separator: str, name: str) -> str:
+def _as_bytes(content: memoryview) -> bytes:
+    whole = content.obj
+    return whole if isinstance(whole, bytes) and len(whole) == len(content) else bytes(content)
+
+
+def _sample(content: memoryview) -> str:
+    """The first lines, without the quoted cells."""
+    text = str(content[:_SAMPLE_BYTES], errors="ignore")
+    return re.sub(rf"(?<![^{_SEPARATORS} \r\n]){_QUOTED}", "", text)
+
+
+def _with_line_feeds(content: memoryview) -> memoryview:
+    """End lines in LF or CRLF: Excel for Mac writes CR, and careless scripts CR CR LF."""
+    sample = _sample(content)
+    if "\r\r\n" in sample:
+        return memoryview(re.sub(b"\r\r\n", b"\r\n", content))
+    if sample.count("\r") > 2 * sample.count("\n"):
+        return memoryview(re.sub(b"\r\n?", b"\n", content))
+    return content
+
+
+def _sniff_separator(content: memoryview) -> str | None:
+    from clevercsv import Detector
+
+    # Shown the cells, CleverCSV rewards those of familiar types, and splits a clean `id,authors`
+    # file at the semicolons between authors. So it sees only the separators, as plain letters.
+    shapes = re.sub(f"[^{_SEPARATORS}\n]+", "", _sample(content))
+    lines = shapes.translate(str.maketrans(_SEPARATORS, _LETTERS)).split()[: 2 * TOP_ROWS]
+    dialect = Detector().detect("\n".join(lines), delimiters=_LETTERS, method="consistency")
+    return dict(zip(_LETTERS, _SEPARATORS, strict=True)).get((dialect and dialect.delimiter) or "")
+
+
+def _has_regular_quotes(content: memoryview, separator: str) -> bool:
+    """Whether quotes in turn open and close cells. A doubled one does both."""
+    text, count = np.frombuffer(content, np.uint8), 0
+    may_precede, may_follow = (
+        np.isin(np.arange(256), list(f'"{separator}{ends}'.encode())) for ends in ("\n", "\r\n")
+    )
+    for start in range(0, len(text), _BLOCK_BYTES):
+        quotes = start + np.flatnonzero(text[start : start + _BLOCK_BYTES] == ord('"'))
+        # Clipped, a quote at either end of the file is its own neighbour, and passes.
+        before = text.take(quotes[count % 2 :: 2] - 1, mode="clip")
+        after = text.take(quotes[1 - count % 2 :: 2] + 1, mode="clip")
+        if not (may_precede[before].all() and may_follow[after].all()):
+            return False
+        count += len(quotes)
+    return count % 2 == 0
+
+
+def _with_regular_quotes(content: memoryview, separator: str, name: str) -> memoryview:
     """Quote the cells that hold stray quotes, like `12" pizza`, which polars would misread."""
-    between = _in_pattern(separator)
+    between = re.escape(separator)
 
-    def requote(found: re.Match[str]) -> str:
+    def requote(found: re.Match[bytes]) -> bytes:
         if found["quoted"]:
             return found["quoted"]
         stray = found[0]
-        if stray.startswith('"') and stray.replace('""', "").count('"') == 1 and stray[-1] != '"':
-            line = text.count("\n", 0, found.start()) + 1
+        is_open = stray.startswith(b'"') and stray.replace(b'""', b"").count(b'"') == 1
+        if is_open and not stray.endswith(b'"'):
             raise InputError(
-                f"{name}, line {line}: the cell that starts {stray[:40]!r} has no closing quote. "
+                f"{name}, line {_line(content, found.start())}: the cell that starts "
+                f"{str(stray[:40], errors='ignore')!r} has no closing quote. "
                 'Close it, and double each quote inside it (""). Was the file cut short?'
             )
-        return '"' + stray.replace('"', '""') + '"'
+        return b'"' + stray.replace(b'"', b'""') + b'"'
 
-    start, end = rf"(?<![^{between}\n])", rf"(?={between}|\r?\n)"
-    quoted = rf' *+(?P<quoted>"[^"]*+(?:""[^"]*+)*+") *+{end}'
+    start, end = rf"(?<![^{between}\n])", rf"(?={between}|{_LINE_END})"
+    quoted = rf" *+(?P<quoted>{_QUOTED}) *+{end}"
     with_stray_quote = rf'[^"{between}\n]*+"[^{between}\n]*?{end}'
-    return re.sub(f"{start}(?:{quoted}|{with_stray_quote})", requote, text)
+    return memoryview(re.sub(f"{start}(?:{quoted}|{with_stray_quote})".encode(), requote, content))
 
 
-def _top_rows(text: str, separator: str) -> tuple[list[Row], list[int]]:
-    """Return the first rows, each at its own length, and where in `text` each one ends."""
-    between = _in_pattern(separator)
-    cell = re.compile(rf'(?:"((?:[^"]++|"")*+)"|([^{between}\n]*?))(?:{between}|\r?\n)')
+def _top_rows(content: memoryview, separator: str, name: str) -> tuple[list[Row], list[int]]:
+    """Return the first rows, each at its own length, and where each one and the next starts."""
+    between = re.escape(separator)
+    cell = re.compile(rf'(?:"((?:[^"]++|"")*+)"|([^{between}\n]*+))(?:{between}|\n)')
     rows: list[Row] = []
-    ends: list[int] = []
-    filled = 0
-    for record in _RECORD.finditer(text):
-        row = [quoted.replace('""', '"') or bare for quoted, bare in cell.findall(record[0])]
+    starts, filled = [0], 0
+    for record in _RECORD.finditer(content):
+        line = str(record[0], errors="replace").removesuffix("\n").removesuffix("\r") + "\n"
+        row = [quoted.replace('""', '"') or bare for quoted, bare in cell.findall(line)]
+        check_width(len(row), name)
         rows.append(row)
-        ends.append(record.end())
+        starts.append(record.end())
         filled += extent(row) > 0
         if filled == TOP_ROWS:
             break
-    return rows, ends
+    return rows, starts
 
 
-def _grid(content: bytes, separator: str, width: int, *, truncate: bool) -> pl.DataFrame:
-    """Return the rows below the first, which is read as data because its names may repeat."""
+def _grid(layout: _Layout, *, truncate: bool) -> pl.DataFrame:
+    """Return the rows below the header, which is read as data because its names may repeat."""
     return pl.read_csv(
-        content,
-        separator=separator,
+        layout.source,
+        separator=layout.separator,
         has_header=False,
-        schema={f"field_{place}": pl.String for place in range(width)},
+        skip_lines=layout.lines_above,
+        schema={f"field_{place}": pl.String for place in range(len(layout.header))},
         truncate_ragged_lines=truncate,
+        glob=False,
     ).slice(1)
 
 
-def _refuse_surplus_cells(text: str, start: int, separator: str, width: int, name: str) -> None:
+def _refuse_surplus_cells(layout: _Layout, name: str) -> None:
     """Accept rows that end in surplus separators, but not a cell that has no column."""
-    between = _in_pattern(separator)
+    source, separator, header, _, start = layout
+    content = read_utf8(source) if isinstance(source, Path) else memoryview(source)
+    between = re.escape(separator)
     cell = rf'(?:{_QUOTED}|[^"{between}\n]*)'
-    row = rf'{cell}(?:{between}{cell}){{0,{width - 1}}}(?:{between}(?:""| *))*\r?\n'
-    fitting = re.compile(f"(?:{row})*+").match(text, start)
+    row = rf'{cell}(?:{between}{cell}){{0,{len(header) - 1}}}(?:{between}(?:""| *))*{_LINE_END}'
+    fitting = re.compile(f"(?:{row})*+".encode()).match(content, start)
     end = fitting.end() if fitting else start
-    if end < len(text):
-        line = text.count("\n", 0, end) + 1
-        opening = text[end : end + 80].splitlines()[0]
+    if end < len(content):
+        opening = str(content[end : end + 80], errors="ignore").splitlines()[0]
         raise InputError(
-            f"{name}, line {line}: {opening!r} has more cells than the {width} of the header. "
-            f"Put quotes around a cell that holds {separator!r}, or add the missing column name."
+            f"{name}, line {_line(content, end)}: {opening!r} has more cells than the "
+            f"{len(header)} of the header. Put quotes around a cell that holds {separator!r}, "
+            "or add the missing column name."
         )
 
 
-def _in_pattern(separator: str) -> str:
-    """Escape a separator in the one way that Python's and polars' patterns both accept."""
-    return f"\\x{ord(separator):02x}"
+def _line(content: memoryview, position: int) -> int:
+    return bytes(content[:position]).count(b"\n") + 1

@@ -6,13 +6,24 @@ from statistics import median_high
 
 import polars as pl
 
+from matchwell.errors import InputError
+
 Row = Sequence[str | None]
 
 # How many rows at the top are looked at to tell titles from the header.
 TOP_ROWS = 50
+MOST_COLUMNS = 16_384  # As in Excel.
 
 _DIGIT = re.compile(r"\d")
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*")
+
+
+def check_width(width: int, name: str) -> None:
+    if width > MOST_COLUMNS:
+        raise InputError(
+            f"{name} has {width:,} columns, over the limit of {MOST_COLUMNS:,}. "
+            "Check that each record has a row of its own, or remove columns."
+        )
 
 
 def header_position(rows: Sequence[Row]) -> int | None:

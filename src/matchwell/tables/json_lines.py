@@ -9,7 +9,7 @@ from itertools import chain
 import polars as pl
 
 from matchwell.errors import InputError
-from matchwell.tables.header import distinct_names, without_blank_rows
+from matchwell.tables.header import check_width, distinct_names, without_blank_rows
 from matchwell.tables.spelling import WrittenNumber, spell_value
 
 _DECODER = json.JSONDecoder(
@@ -22,6 +22,7 @@ def read_json_lines(text: str, *, name: str) -> pl.DataFrame:
     lines = text.split("\n" if "\n" in text else "\r")
     records = [_record(line, number, name) for number, line in enumerate(lines, 1) if line.strip()]
     keys = list(dict.fromkeys(chain.from_iterable(records)))
+    check_width(len(keys), name)
     columns = [
         _column(column_name, [record.get(key) for record in records], name)
         for key, column_name in zip(keys, distinct_names(keys), strict=True)

@@ -8,17 +8,15 @@ from typing import Any
 import polars as pl
 
 from matchwell.errors import InputError
+from matchwell.tables.decoding import not_text, read_utf8
 from matchwell.tables.delimited import read_delimited
 from matchwell.tables.formats import format_of, split_sheet
 from matchwell.tables.frames import from_arrow, from_pandas
+from matchwell.tables.header import check_width
 from matchwell.tables.json_lines import read_json_lines
 from matchwell.tables.spelling import spell_frame
 from matchwell.tables.table import Kind, Table
 from matchwell.tables.workbook import read_workbook
-
-# In order of preference. Given more candidates, the detector misreads short Western files.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_HEADER_CHARACTERS = 4096
 
 
 def read_table(source: object, *, name: str = "table", sheet: str | None = None) -> Table:
@@ -35,6 +33,7 @@ def read_table(source: object, *, name: str = "table", sheet: str | None = None)
     original, kind = _from_frame(source, name)
     if not original.width:
         raise InputError(f"{name} has no columns. Pass a table with at least one.")
+    check_width(original.width, name)
     frame: Any = source
     keeps_index = kind == "pandas" and original.width == frame.shape[1]
     return Table(
@@ -70,24 +69,24 @@ def _read_file(path: Path, sheet: str | None) -> Table:
     name = f"{path.name}#{sheet}" if sheet and format_of(path) == "xlsx" else path.name
     if not original.width:
         raise InputError(f"{name} is empty. It needs a header that names its columns.")
+    check_width(original.width, name)
     cells = spell_frame(original)
     return Table(name, cells, original if format_of(path) == "parquet" else cells, "polars", path)
 
 
 def _parse_file(path: Path, sheet: str | None) -> pl.DataFrame:
     # Opened first, so that a missing file or a folder gets the same message in every format.
-    with path.open("rb") as file:
-        match format_of(path):
-            case "parquet":
-                return _read_parquet(path)
-            case "xlsx":
-                return read_workbook(path, sheet=sheet)
-            case "jsonl":
-                return read_json_lines(_decode(file.read(), path.name), name=path.name)
-            case other:
-                text = _decode(file.read(), path.name)
-                separator = "\t" if other == "tsv" else ","
-                return read_delimited(text, name=path.name, usual_separator=separator)
+    if not path.is_fifo():
+        path.open("rb").close()
+    match format_of(path):
+        case "parquet":
+            return _read_parquet(path)
+        case "xlsx":
+            return read_workbook(path, sheet=sheet)
+        case "jsonl":
+            return read_json_lines(_text(path), name=path.name)
+        case other:
+            return read_delimited(path, usual_separator="\t" if other == "tsv" else ",")
 
 
 def _read_parquet(path: Path) -> pl.DataFrame:
@@ -100,16 +99,8 @@ def _read_parquet(path: Path) -> pl.DataFrame:
         ) from error
 
 
-def _decode(content: bytes, name: str) -> str:
-    from charset_normalizer import from_bytes
-
-    # Tables full of codes and punctuation look like noise to the detector, so none is ruled out.
-    readings = from_bytes(content, cp_isolation=_ENCODINGS, threshold=float("inf"))
-    reading = min(readings, key=lambda found: _ENCODINGS.index(found.encoding), default=None)
-    # A header with NULs is binary or UTF-16 without its mark; further down, NULs only pad cells.
-    if reading is None or "\0" in str(reading)[:_HEADER_CHARACTERS].partition("\n")[0]:
-        raise InputError(
-            f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it again as UTF-8, "
-            "or give it the extension of its real format."
-        )
-    return str(reading).lstrip("\ufeff")
+def _text(path: Path) -> str:
+    try:
+        return str(read_utf8(path), "utf-8")
+    except UnicodeDecodeError as error:
+        raise not_text(path) from error

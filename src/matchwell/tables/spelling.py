@@ -13,8 +13,12 @@ _LARGEST_IN_FULL = 1e21
 
 def spell_frame(frame: pl.DataFrame) -> pl.DataFrame:
     """Return every column as text, with null for each kind of empty value."""
-    text = pl.DataFrame([spell_column(column) for column in frame])
-    return text.select(pl.when(pl.all() != "").then(pl.all()).name.keep()) if text.width else text
+    columns = []
+    for text in map(spell_column, frame):
+        empty = text == ""
+        # Most columns have no empty string, and then share their memory with the original.
+        columns.append(text.set(empty.fill_null(False), None) if empty.any() else text)
+    return pl.DataFrame(columns)
 
 
 def spell_column(column: pl.Series) -> pl.Series:
