@@ -18,14 +18,14 @@ from matchwell.api.options import (
     check_numbers,
     choose_blockers,
     choose_prior,
-    column_names,
 )
 from matchwell.api.results import describe_columns
+from matchwell.api.tasks import task_of
 from matchwell.assisting.debugger.proposals import Proposal, propose
 from matchwell.assisting.debugger.rows import given_rows, kept_whole, lost_rows
 from matchwell.assisting.debugger.suspects import LIKELY, Suspects, find_suspects
 from matchwell.engine.scoring import find_candidates
-from matchwell.engine.task import Task, read_task
+from matchwell.engine.task import Task
 from matchwell.errors import InputError
 from matchwell.runtime import Array, running
 from matchwell.similarity.pairs import Pairs
@@ -187,11 +187,12 @@ def debug(
         )
     make_blockers, chosen_prior = choose_blockers(blocker, rule, k, prior), choose_prior(prior)
     with running(threads=threads):
-        task = read_task(
-            [left] if right is None else [left, right],
+        task = task_of(
+            left,
+            right,
             id=id,
-            columns=column_names(columns),
-            ignore=column_names(ignore),
+            columns=columns,
+            ignore=ignore,
             labels=labels,
             pairs=pairs,
             seed=seed,

@@ -16,18 +16,19 @@ from matchwell.api.options import (
     check_numbers,
     choose_blockers,
     choose_prior,
-    column_names,
 )
+from matchwell.api.tasks import task_of
 from matchwell.assisting.active import ActiveLearner, Lesson
 from matchwell.assisting.choosing import implied
 from matchwell.assisting.estimating import Estimate
-from matchwell.engine.task import Task, read_task
+from matchwell.engine.task import Task
 from matchwell.errors import InputError
 from matchwell.runtime import Array, report, running
 from matchwell.similarity.pairs import Pairs
 from matchwell.tables.ids import identify, pair_columns, read_answers, read_pairs
 from matchwell.tables.label_file import Entry, LabelFile, answers_of
 from matchwell.tables.reading import read_table
+from matchwell.tables.writing import check_output
 
 _ROUND = 10
 _QUEUED = 60  # Enough to keep a quick person busy while the next round is learned.
@@ -179,11 +180,8 @@ def start_labelling(
     """A session that adds to the file `labels`, starting from any answers already in it."""
     check_numbers(k=k, seed=seed, threads=threads)
     blockers, chosen = choose_blockers(blocker, rule, k, prior), choose_prior(prior)
-    sources = [left] if right is None else [left, right]
     with running(threads=threads):
-        task = read_task(
-            sources, id=id, columns=column_names(columns), ignore=column_names(ignore), seed=seed
-        )
+        task = task_of(left, right, id=id, columns=columns, ignore=ignore, seed=seed)
         file = LabelFile(labels, *task.ids)
         task = replace(task, answers=answers_of(file.entries, right is None))
         return Labelling(ActiveLearner(task, blockers(task), chosen), file, threads)
@@ -227,6 +225,7 @@ def label(
     """
     if budget < 0:
         raise InputError(f"budget is {budget}. Use the number of answers to take.")
+    check_output(labels, [oracle])
     gold = oracle if callable(oracle) else read_table(oracle, name="the gold")
     session = start_labelling(left, right, labels=labels, **options)
     session.ask(gold if callable(gold) else gold_oracle(session.task, gold), budget)

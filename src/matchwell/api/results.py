@@ -1,7 +1,7 @@
 """What `link` and `dedupe` return."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from matchwell.api.frames import pair_frame, with_clusters
+from matchwell.api.options import Names
 from matchwell.blocking.protocol import Blocker
 from matchwell.blocking.topk import TopK
 from matchwell.engine.model import Model
@@ -51,8 +52,13 @@ class Result:
     def _outcome(self) -> list[str]:
         raise NotImplementedError
 
-    def _as_given(self) -> Any:
-        return as_kind(self.table, self.scored.task.ids[0].table.kind)
+    def _as_given(self, frame: pl.DataFrame) -> Any:
+        return as_kind(frame, self.scored.task.ids[0].table.kind)
+
+    def _row_for_row(self, frame: pl.DataFrame) -> Any:
+        """A table with the first table's rows also has its pandas index."""
+        index = self.scored.task.ids[0].table.index
+        return self._as_given(frame) if index is None else self._as_given(frame).set_axis(index)
 
     @property
     def summary(self) -> str:
@@ -111,7 +117,19 @@ class LinkResult(Result):
     @cached_property
     def matches(self) -> Any:
         """`left_id, right_id, score` and both rows' columns, in the kind of table given."""
-        return self._as_given()
+        return self._as_given(self.table)
+
+    @cached_property
+    def lookup(self) -> Any:
+        """Every left row, in order, with its best match or blanks, in the columns of `matches`."""
+        task, links = self.scored.task, self.decided.select("left", "right", "score")
+        # Equal scores go by content and then by id, so that the order of rows changes nothing.
+        right = links["right"]
+        ties = pl.Series(task.job.records.of_row[1]).gather(right), task.ids[1].text.gather(right)
+        best = links.sort(-links["score"], *ties).unique("left", keep="first")
+        rows = pl.select(left=pl.int_range(len(task.ids[0].text)).cast(links["left"].dtype))
+        rows = rows.join(best, on="left", how="left", maintain_order="left")
+        return self._row_for_row(pair_frame(task, rows))
 
     @property
     def decided(self) -> pl.DataFrame:
@@ -138,8 +156,13 @@ class DedupeResult(Result):
     @cached_property
     def clusters(self) -> Any:
         """Every input row, in order, with its `cluster`, in the kind of table given."""
-        index = self.scored.task.ids[0].table.index
-        return self._as_given() if index is None else self._as_given().set_axis(index)
+        return self._row_for_row(self.table)
+
+    def merge(self, keep: Names = None, *, placeholder: str | Iterable[str] | None = None) -> Any:
+        """One record for each cluster. The options are those of `matchwell.merge`."""
+        from matchwell.api.merging import merge
+
+        return merge(self, keep=keep, placeholder=placeholder)
 
     @property
     def decided(self) -> Array:

@@ -1,6 +1,6 @@
 """`link`, `dedupe` and `block`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -21,10 +21,10 @@ from matchwell.api.options import (
     column_names,
 )
 from matchwell.api.results import DedupeResult, LinkResult, describe_blockers, describe_columns
+from matchwell.api.tasks import task_of
 from matchwell.engine import scoring
 from matchwell.engine.deciding import decide_asked, decide_clusters, decide_links
 from matchwell.engine.model import Model
-from matchwell.engine.task import read_task
 from matchwell.errors import InputError
 from matchwell.matching.protocol import Matcher
 from matchwell.resolving.rows import expand, identical_rows
@@ -32,7 +32,9 @@ from matchwell.runtime import running
 from matchwell.tables.reading import read_table
 from matchwell.tables.table import Kind as TableKind
 from matchwell.tables.table import as_kind
+from matchwell.tables.writing import check_apart
 
+_INPUTS = ("left", "right", "labels", "pairs", "model")
 _Result = TypeVar("_Result", LinkResult, DedupeResult)
 
 
@@ -53,6 +55,7 @@ def link(
     cardinality: str = "auto",
     threshold: float | None = None,
     model: Model | PathLike | None = None,
+    allow_pickle: bool = False,
     save_model: PathLike | None = None,
     report: PathLike | None = None,
     gold: object = None,
@@ -64,7 +67,9 @@ def link(
     Tables, `labels` and `pairs` are paths, or pandas, polars or Arrow tables. The options are
     those of the command line. Bad input raises `InputError`.
     """
-    return _match([left, right], _links, **_options(locals()))
+    if right is None:
+        raise InputError("link needs two tables. To find the duplicates within one, use dedupe.")
+    return _match(_links, **locals())
 
 
 def dedupe(
@@ -82,6 +87,7 @@ def dedupe(
     prior: PathLike | None = None,
     threshold: float | None = None,
     model: Model | PathLike | None = None,
+    allow_pickle: bool = False,
     save_model: PathLike | None = None,
     report: PathLike | None = None,
     gold: object = None,
@@ -89,7 +95,8 @@ def dedupe(
     threads: int | None = None,
 ) -> DedupeResult:
     """Cluster the rows of `table` that are the same thing. The options are those of `link`."""
-    return _match([table], _clusters, **_options(locals()))
+    options = dict(locals())
+    return _match(_clusters, left=options.pop("table"), right=None, **options)
 
 
 def _links(scored: scoring.Scored) -> LinkResult:
@@ -101,14 +108,7 @@ def _clusters(scored: scoring.Scored) -> DedupeResult:
     return DedupeResult(scored, decide_clusters(scored))
 
 
-def _options(arguments: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: given for name, given in arguments.items() if name not in ("left", "right", "table")
-    }
-
-
 def _match(
-    sources: Sequence[object],
     decide: Callable[[scoring.Scored], _Result],
     *,
     save_model: PathLike | None,
@@ -120,6 +120,7 @@ def _match(
     check_numbers(
         k=options["k"], seed=options["seed"], threads=threads, threshold=options["threshold"]
     )
+    check_apart([report, save_model], [gold, *(options[name] for name in _INPUTS)])
     if save_model is not None:
         storage.check_folder(save_model)
     if report is not None:
@@ -131,7 +132,7 @@ def _match(
             raise InputError("Gold serves only the report. Ask for a report, or use evaluate.")
         gold = read_table(gold, name="the gold")
     with running(threads=threads):
-        result = decide(_score(sources, **options))
+        result = decide(_score(**options))
         if report is not None:
             result.report(report, gold=gold)
     if save_model is not None:
@@ -140,10 +141,7 @@ def _match(
 
 
 def _score(
-    sources: Sequence[object],
     *,
-    columns: Names,
-    ignore: Names,
     k: int | None,
     blocker: Blockers,
     rule: Rules,
@@ -152,6 +150,7 @@ def _score(
     cardinality: str = "auto",
     threshold: float | None,
     model: Model | PathLike | None,
+    allow_pickle: bool,
     **inputs: Any,
 ) -> scoring.Scored:
     limit = choose_cardinality(cardinality)
@@ -162,23 +161,20 @@ def _score(
         )
     if model is None:
         blockers, chosen = choose_blockers(blocker, rule, k, prior), choose_matcher(matcher, prior)
-        task = read_task(
-            sources, columns=column_names(columns), ignore=column_names(ignore), **inputs
-        )
+        task = task_of(**inputs)
         return scoring.fit(task, blockers(task), chosen, threshold=threshold, cardinality=limit)
-    if column_names(columns) or column_names(ignore) or prior is not None or matcher != "boosted":
+    names_columns = column_names(inputs["columns"]) or column_names(inputs["ignore"])
+    if names_columns or prior is not None or matcher != "boosted":
         raise InputError(
             "A saved model fixes the columns, the matcher and the prior. "
             "Leave those options out, or fit a new model."
         )
-    model = model if isinstance(model, Model) else Model.load(model)
+    model = model if isinstance(model, Model) else Model.load(model, allow_pickle=allow_pickle)
     model = replace(model, k=k or model.k)
     model = model if threshold is None else replace(model, threshold=threshold)
     model = model if limit is None else replace(model, cardinality=limit, strict=True)
-    blockers, task = (
-        choose_blockers(blocker, rule, model.k),
-        read_task(sources, model=model, **inputs),
-    )
+    blockers = choose_blockers(blocker, rule, model.k)
+    task = task_of(model=model, **inputs)
     return scoring.apply(task, blockers(task), model)
 
 
@@ -202,38 +198,19 @@ def block(
 
 
 def summarised_block(
-    left: object,
-    right: object,
-    *,
-    id: str | None,
-    columns: Names,
-    ignore: Names,
-    labels: object,
-    k: int | None,
-    blocker: Blockers,
-    rule: Rules,
-    seed: int,
-    threads: int | None,
+    *, k: int | None, blocker: Blockers, rule: Rules, threads: int | None, **inputs: Any
 ) -> tuple[pl.DataFrame, TableKind, str]:
     """The candidates, the kind of table that was given, and a summary."""
-    check_numbers(k=k, seed=seed, threads=threads)
+    check_numbers(k=k, seed=inputs["seed"], threads=threads)
     blockers = choose_blockers(blocker, rule, k)
-    sources = [left] if right is None else [left, right]
     with running(threads=threads):
-        task = read_task(
-            sources,
-            id=id,
-            columns=column_names(columns),
-            ignore=column_names(ignore),
-            labels=labels,
-            seed=seed,
-        )
+        task = task_of(**inputs)
         chosen = blockers(task)
         pairs = scoring.find_candidates(task.job, chosen)
         cosines = task.job.cosines(pairs.left, pairs.right)
     rows = expand(task.job.records, pairs)
     found = pl.DataFrame({"left": rows.left, "right": rows.right, "similarity": cosines[rows.pair]})
-    if right is None:
+    if task.job.records.one_table:
         first, second = identical_rows(task.job.records)
         found.extend(pl.DataFrame([first, second, np.ones(len(first), np.float32)], found.schema))
     found = found.sort("left", "similarity", "right", descending=[False, True, False])

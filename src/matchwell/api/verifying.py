@@ -14,18 +14,18 @@ from matchwell.api.options import (
     check_numbers,
     choose_blockers,
     choose_prior,
-    column_names,
 )
+from matchwell.api.tasks import task_of
 from matchwell.assisting.choosing import implied
 from matchwell.assisting.debugger.rows import kept_whole
 from matchwell.assisting.debugger.suspects import find_suspects
 from matchwell.assisting.debugger.verifier import Verifier
 from matchwell.engine.scoring import find_candidates
-from matchwell.engine.task import read_task
 from matchwell.errors import InputError
 from matchwell.runtime import running
 from matchwell.similarity.pairs import Pairs
 from matchwell.tables.label_file import Entry, LabelFile, answers_of
+from matchwell.tables.writing import check_output
 
 
 class Verifying:
@@ -109,10 +109,9 @@ def start_verifying(
             "The pairs already say what was kept. Leave out the blocker, rule and k, or the pairs."
         )
     chosen = choose_prior(prior)
-    sources = [left] if right is None else [left, right]
-    names = column_names(columns), column_names(ignore)
+    check_output(labels, [pairs])
     with running(threads=threads):
-        task = read_task(sources, id=id, columns=names[0], ignore=names[1], pairs=pairs, seed=seed)
+        task = task_of(left, right, id=id, columns=columns, ignore=ignore, pairs=pairs, seed=seed)
         file = LabelFile(labels, *task.ids)
         task = replace(task, answers=answers_of(file.entries, right is None))
         blockers = choose_blockers(blocker, rule, k, prior)(task) if pairs is None else []

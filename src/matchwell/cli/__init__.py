@@ -7,6 +7,7 @@ import typer
 
 from matchwell import __version__
 from matchwell.cli import commands, debugging, explaining, labelling
+from matchwell.cli.console import tell
 from matchwell.errors import InputError
 
 app = typer.Typer(
@@ -19,7 +20,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    *(commands.demo, commands.link, commands.dedupe, commands.block),
+    *(commands.demo, commands.link, commands.dedupe, commands.merge, commands.block),
     *(debugging.debug, labelling.label, commands.evaluate, explaining.explain),
 ):
     app.command()(command)
@@ -44,5 +45,8 @@ def main() -> None:
     try:
         app(prog_name="matchwell")
     except InputError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        tell(f"Error: {error}")
+        sys.exit(2)
+    except MemoryError:
+        tell("Error: There is not enough memory. Use a smaller --k, a narrower rule or fewer rows.")
         sys.exit(2)

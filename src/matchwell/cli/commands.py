@@ -10,12 +10,17 @@ from typer import Argument, Option
 import matchwell
 from matchwell.cli import options
 from matchwell.cli.console import tell, working
+from matchwell.errors import InputError
 
 
-def check_paths(output: Path | None, arguments: dict[str, Any]) -> None:
-    from matchwell.tables.writing import check_output
+def check_paths(output: Path | None, arguments: dict[str, Any], merged: Path | None = None) -> None:
+    from matchwell.tables.writing import check_apart, check_output
 
-    check_output(output, [given for given in arguments.values() if isinstance(given, Path)])
+    paths = {name: given for name, given in arguments.items() if isinstance(given, Path)}
+    others = [paths.pop(name, None) for name in ("report", "save_model")]
+    check_apart([output or Path("-"), merged, *others], paths.values())
+    for table in (output, merged):
+        check_output(table, [])
 
 
 def write(frame: Any, output: Path | None, summary: str) -> None:
@@ -25,17 +30,13 @@ def write(frame: Any, output: Path | None, summary: str) -> None:
     tell(summary if output is None else f"{summary}\nWritten to: {output}")
 
 
-def _match(verb: str, output: Path | None, **arguments: Any) -> None:
-    with working(arguments["threads"]):
-        check_paths(output, arguments)
-        result = getattr(matchwell, verb)(**arguments)
-    write(result.table, output, result.summary)
-
-
 def link(
     left: options.Left,
     right: options.Right,
     output: options.Output = None,
+    lookup: Annotated[
+        bool, Option("--lookup", help="Write every left row, with its best match or blanks.")
+    ] = False,
     id: options.Id = None,
     columns: options.Columns = None,
     ignore: options.Ignore = None,
@@ -49,6 +50,7 @@ def link(
     cardinality: options.Cardinality = "auto",
     threshold: options.Threshold = None,
     model: options.Model = None,
+    allow_pickle: options.AllowPickle = False,
     save_model: options.SaveModel = None,
     report: options.Report = None,
     gold: options.Gold = None,
@@ -56,12 +58,24 @@ def link(
     threads: options.Threads = None,
 ) -> None:
     """Find the matches between two tables."""
-    _match("link", **locals())
+    _link(**locals())
+
+
+def _link(output: Path | None, lookup: bool, **arguments: Any) -> None:
+    with working(arguments["threads"]):
+        check_paths(output, arguments)
+        result = matchwell.link(**arguments)
+    write(result.lookup if lookup else result.table, output, result.summary)
 
 
 def dedupe(
     table: options.OneTable,
     output: options.Output = None,
+    merged: Annotated[
+        Path | None, Option(help="Also write one merged record for each cluster to this file.")
+    ] = None,
+    keep: options.Keep = None,
+    placeholder: options.Placeholder = None,
     id: options.Id = None,
     columns: options.Columns = None,
     ignore: options.Ignore = None,
@@ -74,6 +88,7 @@ def dedupe(
     prior: options.Prior = None,
     threshold: options.Threshold = None,
     model: options.Model = None,
+    allow_pickle: options.AllowPickle = False,
     save_model: options.SaveModel = None,
     report: options.Report = None,
     gold: options.Gold = None,
@@ -81,7 +96,52 @@ def dedupe(
     threads: options.Threads = None,
 ) -> None:
     """Cluster the rows of one table that are the same thing."""
-    _match("dedupe", **locals())
+    _dedupe(**locals())
+
+
+def _dedupe(
+    output: Path | None,
+    merged: Path | None,
+    keep: list[str] | None,
+    placeholder: list[str] | None,
+    **arguments: Any,
+) -> None:
+    if merged is None and (keep or placeholder):
+        raise InputError("--keep and --placeholder serve only merged records. Add --merged FILE.")
+    with working(arguments["threads"]):
+        check_paths(output, arguments, merged)
+        if keep:
+            from matchwell.resolving.merging import read_rules
+            from matchwell.tables.reading import read_table
+
+            # A slip in a rule should not come to light only after the matching.
+            arguments["table"] = read_table(arguments["table"])
+            read_rules(arguments["table"], keep)
+        result = matchwell.dedupe(**arguments)
+    write(result.table, output, result.summary)
+    if merged is not None:
+        _write_merged(result.merge(keep, placeholder=placeholder), merged)
+
+
+def merge(
+    clusters: Annotated[Path, Argument(help="What dedupe wrote, perhaps corrected, or the like.")],
+    output: options.Output = None,
+    keep: options.Keep = None,
+    placeholder: options.Placeholder = None,
+    id: options.Id = None,
+    cluster: Annotated[
+        str, Option(metavar="COL", help="The column that groups the rows.")
+    ] = "cluster",
+) -> None:
+    """Write one record for each cluster, and the row that each value came from."""
+    check_paths(output, {"clusters": clusters})
+    records = matchwell.merge(clusters, keep=keep, placeholder=placeholder, id=id, cluster=cluster)
+    _write_merged(records, output)
+
+
+def _write_merged(records: Any, output: Path | None) -> None:
+    rows = records["cluster_size"].sum()
+    write(records, output, f"Merged:     {rows:,} rows into {len(records):,} records")
 
 
 def block(

@@ -29,6 +29,7 @@ def explain(
     cardinality: options.Cardinality = "auto",
     threshold: options.Threshold = None,
     model: options.Model = None,
+    allow_pickle: options.AllowPickle = False,
     seed: options.Seed = 0,
     threads: options.Threads = None,
 ) -> None:

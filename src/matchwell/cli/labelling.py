@@ -67,9 +67,7 @@ def _label(
     with ExitStack() as held:
         with working(job["threads"]):
             from matchwell.api import labelling
-            from matchwell.tables.writing import check_output
 
-            check_output(job["labels"], [oracle, pairs])
             if oracle:
                 tell(repr(labelling.label(oracle=oracle, budget=budget, **job)))
                 return

@@ -49,7 +49,11 @@ Rule = Annotated[
 ]
 Matcher = Annotated[
     str,
-    Option(metavar="NAME", help="boosted; or with labels magellan, sif, rnn, attention or hybrid."),
+    Option(
+        metavar="NAME",
+        help="boosted; or with labels magellan, sif, rnn, attention, hybrid, adapter or "
+        "transformer. Options follow a colon, as in adapter:embedder=minilm,budget=120.",
+    ),
 ]
 Prior = Annotated[
     str | None,
@@ -62,8 +66,27 @@ Threshold = Annotated[
     float | None, Option(help="The least score of a match. Default: chosen from the scores.")
 ]
 Model = Annotated[Path | None, Option(metavar="DIR", help="Apply a saved model; fit nothing.")]
+AllowPickle = Annotated[
+    bool,
+    Option(
+        "--allow-pickle",
+        help="Open a model that holds a pickle, which can run any code. Only for models you trust.",
+    ),
+]
 SaveModel = Annotated[Path | None, Option(metavar="DIR", help="Keep the model in this folder.")]
 Report = Annotated[Path | None, Option(metavar="F.html", help="Write a report of the run.")]
 Gold = Annotated[Path | None, Option(help="The true matches, for the report's plots.")]
+Keep = Annotated[
+    list[str] | None,
+    Option(
+        metavar="[COLS=]RULE",
+        help="Which value a merged record keeps: commonest (default), longest, newest:DATE_COL or "
+        "prefer:SOURCE_COL=A,B. Repeatable.",
+    ),
+]
+Placeholder = Annotated[
+    list[str] | None,
+    Option(metavar="VALUE", help="A value that, like N/A, loses to any other in a merged record."),
+]
 Seed = Annotated[int, Option(help="The seed of all sampling.")]
 Threads = Annotated[int | None, Option(help="Default: one per core.")]

@@ -1,10 +1,11 @@
 """Write a result to a file in the format that its extension names, or to standard output."""
 
-import io
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import combinations, product
 from pathlib import Path
+from typing import BinaryIO
 
 import polars as pl
 
@@ -14,27 +15,59 @@ from matchwell.tables.formats import format_of, split_sheet
 from matchwell.tables.spelling import spell_column
 from matchwell.tables.workbook_writing import workbook_bytes
 
-__all__ = ["check_output", "replacing", "write_table"]
+__all__ = ["check_apart", "check_output", "replacing", "write_table"]
 
 _ROWS_PER_WRITE = 50_000
 
 PathLike = str | os.PathLike[str]
 
 
-def check_output(path: PathLike | None, inputs: Iterable[PathLike | None]) -> None:
+def check_output(path: PathLike | None, inputs: Iterable[object]) -> None:
     """Refuse an output path that is unusable, before any time is spent on the job."""
     if path is None or str(path) == "-":
         return
     try:
-        _check_file(Path(path), [split_sheet(source)[0] for source in inputs if source])
+        check_apart([path], inputs)
+        _check_file(Path(path))
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another path.") from error
+
+
+def check_apart(outputs: Sequence[PathLike | None], inputs: Iterable[object]) -> None:
+    """Refuse an output that is an input or another output, by whatever name or link."""
+    paths = [path for path in outputs if path is not None]
+    sources = [split_sheet(each)[0] for each in inputs if isinstance(each, str | os.PathLike)]
+    for path, source in product(paths, sources):
+        if _place(path) == _place(source):
+            raise InputError(
+                f"Writing {path} would overwrite the input {source}. Choose another output path."
+            )
+    for first, second in combinations(paths, 2):
+        if _place(first) == _place(second):
+            raise InputError(f"Two outputs would both go to {second}. Give each its own path.")
+
+
+def _place(path: PathLike) -> object:
+    real = Path(os.path.realpath(path))
+    try:
+        status = real.stat()
+    except OSError:
+        return real
+    # Hard links, and names that differ in case where that means nothing, share an inode.
+    return (status.st_dev, status.st_ino) if status.st_ino else real
 
 
 def write_table(frame: pl.DataFrame, path: PathLike | None) -> None:
     """Write `frame` whole or not at all. None or "-" sends CSV to standard output."""
     if path is None or str(path) == "-":
-        _print_csv(frame)
+        try:
+            _print_csv(frame)
+        except BrokenPipeError:  # The reader, such as head, has all it wants.
+            raise
+        except OSError as error:
+            raise InputError(
+                f"Cannot write to standard output: {error.strerror}. What went out is incomplete."
+            ) from error
         return
     file_format = format_of(Path(path))
     with replacing(path) as temporary, temporary.open("wb") as file:
@@ -42,7 +75,7 @@ def write_table(frame: pl.DataFrame, path: PathLike | None) -> None:
             case "xlsx":
                 file.write(workbook_bytes(frame, name=str(path)))
             case "parquet":
-                file.write(_parquet_bytes(frame))
+                _write_parquet(frame, file)
             case "jsonl":
                 _spelled_for_json(frame).write_ndjson(file)
             case _:
@@ -50,17 +83,11 @@ def write_table(frame: pl.DataFrame, path: PathLike | None) -> None:
                 _spelled_for_csv(frame).write_csv(file, separator=separator)
 
 
-def _check_file(path: Path, inputs: list[Path]) -> None:
+def _check_file(path: Path) -> None:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give a file name, such as {path / 'result.csv'}.")
     format_of(path)
     target = Path(os.path.realpath(path))
-    for source in inputs:
-        is_hard_link = target.exists() and source.exists() and target.samefile(source)
-        if is_hard_link or target == Path(os.path.realpath(source)):
-            raise InputError(
-                f"Writing {path} would overwrite the input {source}. Choose another output path."
-            )
     if not target.parent.is_dir():
         raise InputError(
             f"Cannot write {path}: there is no folder {target.parent}. Create it first."
@@ -86,19 +113,21 @@ def _print_csv(frame: pl.DataFrame) -> None:
     sys.stdout.flush()
 
 
-def _parquet_bytes(frame: pl.DataFrame) -> memoryview:
+def _write_parquet(frame: pl.DataFrame, file: BinaryIO) -> None:
     columns = [spell_column(column) if column.dtype == pl.Object else column for column in frame]
-    # In memory, because polars would report a full disk as a fault in the data.
-    output = io.BytesIO()
-    # Row groups follow the chunks, which depend on the number of threads.
-    pl.DataFrame(columns).rechunk().write_parquet(output)
-    return output.getbuffer()
+    try:
+        # Left to themselves, row groups follow the chunks, which depend on the thread count.
+        pl.DataFrame(columns).write_parquet(file, row_group_size=2 * _ROWS_PER_WRITE)
+    except pl.exceptions.ComputeError as error:
+        # Polars reports a full disk as a fault in the data.
+        raise OSError(str(error)) from error
 
 
 def _spelled_for_csv(frame: pl.DataFrame) -> pl.DataFrame:
-    spelled = pl.DataFrame([spell_column(column) for column in frame])
     # Alone on its line, an empty cell must be written as "" or readers skip the row.
-    return spelled.fill_null("") if frame.width == 1 else spelled
+    if frame.width == 1:
+        return spell_column(frame.to_series()).fill_null("").to_frame()
+    return pl.DataFrame([c if c.dtype.is_integer() else spell_column(c) for c in frame])
 
 
 def _spelled_for_json(frame: pl.DataFrame) -> pl.DataFrame:
