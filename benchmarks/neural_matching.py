@@ -16,6 +16,7 @@ from benchmarks.dirtying import dirtied
 from matchwell.matching.magellan import Magellan
 from matchwell.matching.neural import RNN, SIF, Attention, Hybrid, NeuralMatcher
 from matchwell.matching.neural.scorer import NeuralScorer
+from matchwell.matching.protocol import Matcher
 from matchwell.runtime import running
 
 SETS = ("itunes-amazon", "amazon-google", "abt-buy", "dirty-walmart-amazon")
@@ -26,7 +27,7 @@ PUBLISHED = {  # Tables 4.3, 4.4 and 4.6, in the order of SETS.
     "sif": (81.4, 60.6, 35.1, 43.2),
     "magellan": (91.2, 49.1, 43.6, 37.4),
 }
-MATCHERS = {
+MATCHERS: dict[str, Matcher] = {
     "hybrid": Hybrid(),
     "attention": Attention(),
     "rnn": RNN(),
@@ -64,15 +65,15 @@ def _run(trial: Trial) -> tuple[float, float, float]:
     ids, asked = ["left_id", "right_id"], dataset.splits[trial.scored_on]
     parts = [dataset.splits[part] for part in ("train", "valid") if part != trial.scored_on]
     labels = pl.concat(parts).join(asked, on=ids, how="anti").unique().unique(ids, keep="none")
-    given = {"labels": labels, "pairs": asked.select(ids), "seed": trial.seed}
+    tables, pairs = (dataset.left, dataset.right), asked.select(ids)
     start = time.perf_counter()
-    result = matchwell.link(dataset.left, dataset.right, matcher=matcher, **given)
+    result = matchwell.link(*tables, matcher=matcher, labels=labels, pairs=pairs, seed=trial.seed)
     seconds, gap = time.perf_counter() - start, np.nan
     scorer, task = result.model.scorer, result.scored.task
     if isinstance(scorer, NeuralScorer) and (trial.device or scorer.device.type == "cuda"):
         on_cpu = NeuralScorer.restore(scorer.state(), "cpu")
         gpu, cpu = (
-            each.score(task.job, task.asked_pairs, task.labels) for each in (scorer, on_cpu)
+            each.score(task.job, result.scored.pairs, task.labels) for each in (scorer, on_cpu)
         )
         gap = abs(gpu - cpu).max()
     found, truth = result.matches["match"], asked["label"] == 1
@@ -92,8 +93,8 @@ def main() -> None:
     rest = options.device, "valid" if options.valid else "test", options.dirty
     threads = 1 if options.parallel else None
     trials = [
-        Trial(options.data, *each, *rest, threads)
-        for each in product(matchers, sets, range(options.seeds))
+        Trial(options.data, matcher, name, seed, *rest, threads)
+        for matcher, name, seed in product(matchers, sets, range(options.seeds))
     ]
     results = harness.in_processes(run, trials) if options.parallel else list(map(run, trials))
     figures = np.reshape(results, (len(matchers), len(sets), options.seeds, -1))
