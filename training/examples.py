@@ -9,7 +9,7 @@ from benchmarks.truth import truth_of
 from matchwell.blocking.topk import TopK
 from matchwell.matching.evidence import Evidence, gather
 from matchwell.runtime import Array
-from matchwell.similarity.weighing import weigh
+from matchwell.similarity.weighing import unweighed, weigh
 from matchwell.tables.reading import read_table
 from matchwell.tables.records import prepare
 from matchwell.tables.schema import align
@@ -30,7 +30,7 @@ def example(dataset: Dataset) -> Example | None:
     schema = align(tables, ids=["id"] * len(tables))
     if not schema.fields:
         return None
-    job = weigh(prepare(tables, schema))
+    job = weigh(unweighed(prepare(tables, schema)))
     pairs = TopK().block(job)
     if len(pairs) < 2:
         return None

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from matchwell.api.evaluation import evaluate as evaluate
     from matchwell.api.labelling import label as label
     from matchwell.api.labelling import start_labelling as start_labelling
+    from matchwell.api.saved import SavedTable as SavedTable
     from matchwell.api.training import train_blocker as train_blocker
     from matchwell.api.verbs import block as block
     from matchwell.api.verbs import dedupe as dedupe
@@ -35,6 +36,7 @@ _HOMES = {
     "InputError": "errors",
     "Magellan": "matching.magellan",
     "Model": "engine.model",
+    "SavedTable": "api.saved",
     "TopK": "blocking.topk",
     "block": "api.verbs",
     "debug": "api.debugging",

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
@@ -40,6 +41,14 @@ class _Loader:
 class _QuickCache(FunctionCache):
     def load_overload(self, signature: object, context: object) -> object:
         return super().load_overload(signature, _Loader(context))
+
+    def save_overload(self, signature: object, compiled: object) -> None:
+        from filelock import FileLock
+
+        # Without a lock, two processes that compile at once can mix up their entries.
+        self._impl.locator.ensure_cache_path()
+        with FileLock(Path(self.cache_path) / "kernels.lock"):
+            super().save_overload(signature, compiled)
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:

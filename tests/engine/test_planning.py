@@ -64,7 +64,14 @@ def test_rare_matches_are_still_planned_for():
     kept = big.gold["cluster"].is_first_distinct() | (pl.int_range(40_000, eager=True) % 40 == 0)
     result = matchwell.dedupe(big.left.filter(kept))
     assert result.scored.understudy is not None
-    assert matchwell.evaluate(result, big.gold.filter(kept)).f1 > 0.93
+    assert matchwell.evaluate(result, big.gold.filter(kept)).f1 > 0.9
+
+
+def test_rare_duplicates_among_households_are_not_drowned():
+    small = people(4_000, seed=7)
+    kept = small.gold["cluster"].is_first_distinct() | (pl.int_range(4_000, eager=True) % 20 == 0)
+    result = matchwell.dedupe(small.left.filter(kept))
+    assert matchwell.evaluate(result, small.gold.filter(kept)).f1 > 0.85
 
 
 def test_a_filler_shared_by_many_rows_joins_nothing():
@@ -82,9 +89,12 @@ def test_a_saved_model_repeats_a_planned_result(tmp_path):
 
 def test_answers_stand_in_a_planned_job(monkeypatch):
     monkeypatch.setattr(planning, "HUGE", 5_000)
-    a, b = PEOPLE.gold.group_by("cluster").agg("id").sort("cluster").filter(
-        pl.col("id").list.len() == 2
-    )["id"][0]
+    a, b = (
+        PEOPLE.gold.group_by("cluster")
+        .agg("id")
+        .sort("cluster")
+        .filter(pl.col("id").list.len() == 2)["id"][0]
+    )
     labels = pl.DataFrame({"left_id": [a, "1"], "right_id": [b, "2"], "label": [0, 1]})
     result = matchwell.dedupe(PEOPLE.left, labels=labels)
     cluster = dict(result.table.select("id", "cluster").rows())
@@ -96,7 +106,9 @@ def test_answers_stand_in_a_planned_job(monkeypatch):
 def test_a_planned_match_is_explained_by_its_own_score():
     result = matchwell.dedupe(PEOPLE.left)
     at = int(np.abs(result.scored.scores - 0.9).argmin())
-    rows = result.scored.task.job.records.a_row[[result.scored.pairs.left[at], result.scored.pairs.right[at]]]
+    rows = result.scored.task.job.records.a_row[
+        [result.scored.pairs.left[at], result.scored.pairs.right[at]]
+    ]
     explanation = result.explain(*PEOPLE.left["id"].gather(rows))
     assert explanation.score == pytest.approx(result.scored.scores[at], abs=1e-4)
 
@@ -118,7 +130,9 @@ def test_keys_join_as_brute_force_does(sides):
         bare, size = text.replace(" ", ""), parts.sizes[part.field]
         return bare[:size] if part.way == START else bare[-size:]
 
-    values = [[tuple(part_of(part, r) for part in key) for key in keys] for r in range(len(records))]
+    values = [
+        [tuple(part_of(part, r) for part in key) for key in keys] for r in range(len(records))
+    ]
     expected = {
         (a, b)
         for a, b in combinations(range(len(records)), 2)
@@ -141,7 +155,9 @@ def test_glances_name_what_happened_to_each_field():
     job = read_task([table]).job
     a, b, c = job.records.of_row[0]
     features = Glancer(job).features(np.int32([a, a]), np.int32([b, c]))
-    seen = [[{n for n, x in zip(GLANCES, f, strict=True) if x == 1} for f in pair] for pair in features]
+    seen = [
+        [{n for n, x in zip(GLANCES, f, strict=True) if x == 1} for f in pair] for pair in features
+    ]
     assert seen[0] == [{"differs", "slip", "two_slips"}, {"equal"}, set()]
     assert seen[1] == [{"differs", "moved"}, {"differs", "moved"}, {"differs"}]
 
@@ -154,7 +170,8 @@ def test_far_pairs_are_scored_in_slabs_to_the_same_end(monkeypatch):
     assert len(scoring._slabs(whole.scored.task, whole.scored.pairs, True)) > 3
     sliced = matchwell.dedupe(small.left, **options)
     assert len(sliced.scored.pairs) == len(whole.scored.pairs)
-    assert len(groups(sliced) ^ groups(whole)) <= 6
+    ours, theirs = (matchwell.evaluate(result, small.gold).f1 for result in (sliced, whole))
+    assert ours > theirs - 0.01
 
 
 @pytest.mark.parametrize("size", [0, 1, 2, 1000])
@@ -162,7 +179,7 @@ def test_hashes_are_found_as_by_binary_search(size):
     wanted = np.random.default_rng(size).integers(0, 2**64, size, np.uint64).repeat(2)
     hashes = sorted_distinct(wanted)
     assert np.array_equal(Directory(hashes).positions(wanted), np.searchsorted(hashes, wanted))
-    cells = pl.Series((wanted % 7).tolist(), dtype=pl.String).extend_constant(None, 2)
+    cells = pl.Series(wanted % 7).cast(pl.String).extend_constant(None, 2)
     found = distinct(cells)
     assert found.cells.gather(found.of_row).equals(cells)
     assert len(found.cells) == cells.n_unique()

@@ -21,6 +21,7 @@ from matchwell.tables.table import as_kind
 
 if TYPE_CHECKING:
     from matchwell.api.explaining import Explanation
+    from matchwell.api.saved import SavedTable
     from matchwell.assisting.explaining import Explainer
 
 DOUBTFUL_BELOW = 0.8
@@ -163,6 +164,16 @@ class DedupeResult(Result):
         from matchwell.api.merging import merge
 
         return merge(self, keep=keep, placeholder=placeholder)
+
+    def save(self, folder: str | os.PathLike[str]) -> "SavedTable":
+        """Keep the rows with their clusters and an index, for new rows and look-ups."""
+        from matchwell.api.saved import SavedTable
+        from matchwell.engine.resolved import Resolved
+
+        rows = self.scored.task.ids[0].table.original
+        saved = SavedTable(Resolved.of(self.scored, self.of_row), rows)
+        saved.save(folder)
+        return saved
 
     @property
     def decided(self) -> Array:

@@ -107,7 +107,8 @@ class SavedTable:
         return len(self._rows)
 
     def __repr__(self) -> str:
-        return f"<SavedTable: {len(self):,} rows in {len(np.unique(self._resolved.clusters)):,} clusters>"
+        clusters = len(np.unique(self._resolved.clusters))
+        return f"<SavedTable: {len(self):,} rows in {clusters:,} clusters>"
 
     @property
     def clusters(self) -> pl.DataFrame:
@@ -153,7 +154,7 @@ class SavedTable:
         return answers
 
     def add(self, batch: object, *, labels: object = None, threads: int | None = None) -> Added:
-        """Put new rows into clusters. `labels` may name old and new rows. `save` keeps the result."""
+        """Put new rows into clusters, until `save` in memory only. `labels` may name any rows."""
         check_numbers(k=None, seed=0, threads=threads)
         table = read_table(batch, name="the batch")
         rows = _stacked([self._rows, self._under_our_names(table)])
@@ -188,7 +189,9 @@ class SavedTable:
         found = (self._rows.row(row, named=True) for row in rows.tolist())
         return list(map(Match, scores.tolist(), clusters, found))
 
-    def lookup_all(self, table: object, *, threshold: float | None = None, threads: int | None = None) -> Any:
+    def lookup_all(
+        self, table: object, *, threshold: float | None = None, threads: int | None = None
+    ) -> Any:
         """Every row of `table`, in order, with its best match's `score`, `cluster` and columns."""
         given = read_table(table, name="the table")
         check_numbers(k=None, seed=0, threads=threads)

@@ -25,10 +25,12 @@ from matchwell.api.tasks import task_of
 from matchwell.engine import scoring
 from matchwell.engine.deciding import decide_asked, decide_clusters, decide_links
 from matchwell.engine.model import Model
+from matchwell.engine.planning import planned
 from matchwell.errors import InputError
 from matchwell.matching.protocol import Matcher
 from matchwell.resolving.rows import expand, identical_rows
 from matchwell.runtime import running
+from matchwell.similarity.weighing import weigh
 from matchwell.tables.reading import read_table
 from matchwell.tables.table import Kind as TableKind
 from matchwell.tables.table import as_kind
@@ -93,6 +95,7 @@ def dedupe(
     gold: object = None,
     seed: int = 0,
     threads: int | None = None,
+    save_table: PathLike | None = None,
 ) -> DedupeResult:
     """Cluster the rows of `table` that are the same thing. The options are those of `link`."""
     options = dict(locals())
@@ -115,14 +118,15 @@ def _match(
     report: PathLike | None,
     gold: object,
     threads: int | None,
+    save_table: PathLike | None = None,
     **options: Any,
 ) -> _Result:
     check_numbers(
         k=options["k"], seed=options["seed"], threads=threads, threshold=options["threshold"]
     )
-    check_apart([report, save_model], [gold, *(options[name] for name in _INPUTS)])
-    if save_model is not None:
-        storage.check_folder(save_model)
+    check_apart([report, save_model, save_table], [gold, *(options[name] for name in _INPUTS)])
+    for folder in filter(None, (save_model, save_table)):
+        storage.check_folder(folder)
     if report is not None:
         from matchwell.api.report import check_report_path
 
@@ -135,6 +139,8 @@ def _match(
         result = decide(_score(**options))
         if report is not None:
             result.report(report, gold=gold)
+        if save_table is not None and isinstance(result, DedupeResult):
+            result.save(save_table)
     if save_model is not None:
         result.model.save(save_model)
     return result
@@ -159,9 +165,14 @@ def _score(
             "Given pairs are decided exactly as given, so a blocker or rule would do nothing. "
             "Leave one of them out, or add the rule's pairs (from block) to the file."
         )
+    may_plan = k is None and not blocker and not rule
     if model is None:
         blockers, chosen = choose_blockers(blocker, rule, k, prior), choose_matcher(matcher, prior)
-        task = task_of(**inputs)
+        task = task_of(weighed=not may_plan, **inputs)
+        if may_plan:
+            if scored := planned(task, chosen, threshold=threshold, cardinality=limit):
+                return scored
+            task = replace(task, job=weigh(task.job))
         return scoring.fit(task, blockers(task), chosen, threshold=threshold, cardinality=limit)
     names_columns = column_names(inputs["columns"]) or column_names(inputs["ignore"])
     if names_columns or prior is not None or matcher != "boosted":
@@ -175,6 +186,8 @@ def _score(
     model = model if limit is None else replace(model, cardinality=limit, strict=True)
     blockers = choose_blockers(blocker, rule, model.k)
     task = task_of(model=model, **inputs)
+    if may_plan and model.k is None and (scored := planned(task, model)):
+        return scored
     return scoring.apply(task, blockers(task), model)
 
 

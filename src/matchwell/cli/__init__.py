@@ -1,12 +1,14 @@
 """The command line: a thin layer over the Python API, which it imports only to run a command."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
 import typer
 
 from matchwell import __version__
-from matchwell.cli import commands, debugging, explaining, labelling
+from matchwell.cli import commands, debugging, explaining, labelling, saved
 from matchwell.cli.console import tell
 from matchwell.errors import InputError
 
@@ -21,6 +23,7 @@ app = typer.Typer(
 )
 for command in (
     *(commands.demo, commands.link, commands.dedupe, commands.merge, commands.block),
+    *(saved.add, saved.lookup),
     *(debugging.debug, labelling.label, commands.evaluate, explaining.explain),
 ):
     app.command()(command)
@@ -42,6 +45,9 @@ def _root(
 
 
 def main() -> None:
+    # Importing makes a million objects that all stay, and the collector would walk them often.
+    gc.set_threshold(100_000, 20, 100)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="matchwell")
     except InputError as error:

@@ -17,7 +17,7 @@ def check_paths(output: Path | None, arguments: dict[str, Any], merged: Path | N
     from matchwell.tables.writing import check_apart, check_output
 
     paths = {name: given for name, given in arguments.items() if isinstance(given, Path)}
-    others = [paths.pop(name, None) for name in ("report", "save_model")]
+    others = [paths.pop(name, None) for name in ("report", "save_model", "save_table")]
     check_apart([output or Path("-"), merged, *others], paths.values())
     for table in (output, merged):
         check_output(table, [])
@@ -76,6 +76,9 @@ def dedupe(
     ] = None,
     keep: options.Keep = None,
     placeholder: options.Placeholder = None,
+    save_table: Annotated[
+        Path | None, Option(metavar="DIR", help="Keep the result here, for add and lookup.")
+    ] = None,
     id: options.Id = None,
     columns: options.Columns = None,
     ignore: options.Ignore = None,

@@ -76,10 +76,8 @@ def _teach(task: Task, teacher: Matcher | Model, glancer: Glancer, pool: int) ->
     job, ends = task.job, (task.labels.pairs.left, task.labels.pairs.right)
     members, is_seed = draw_sample(glancer, job.seed, np.concatenate(ends), pool)
     labels = Labels(Pairs.of(*np.searchsorted(members, ends)), task.labels.matches)
-    records = job.records.excerpt(members)
-    small = (
-        replace(job, records=records) if isinstance(teacher, Model) else weigh(records, job.seed)
-    )
+    small = replace(job, records=job.records.excerpt(members))
+    small = small if isinstance(teacher, Model) else weigh(small)
     pairs = Pairs.union([TopK().block(small), labels.pairs])
     if isinstance(teacher, Model):
         scorer, scores = teacher.scorer, teacher.scorer.score(small, pairs, labels)

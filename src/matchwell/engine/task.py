@@ -136,6 +136,7 @@ def read_task(
     if records.one_table and len(apart := _rows_to_part(records, answers)):
         records = prepare(tables, schema, apart)
     if model is None:
-        return Task((weigh if weighed else unweighed)(records, seed), sides, answers, asked)
+        job = unweighed(records, seed)
+        return Task(weigh(job) if weighed else job, sides, answers, asked)
     job = Job(records, model.field_weights, model.knots, model.frequencies, model.seed)
     return Task(job, sides, answers, asked)

@@ -41,15 +41,17 @@ class Reading:
         return cls(portraits, Relatives(**state["relatives"]), state["lift"])
 
 
-def _lift(log_odds: Array, one_table: bool) -> float:
+def _lift(log_odds: Array, one_table: bool, conflicted: float) -> float:
     """What to add to all log-odds, by a rule fitted on families that the prior had not seen.
 
     Trained on many jobs with few matches or none, the prior doubts too much once a job has shown
-    that it has some, and most where it is least sure.
+    that it has some, and most where it is least sure. Not so in one table whose near pairs mostly
+    conflict in a name (the share of `conflicted`): there the doubtful ones are relatives.
     """
     chances = chance_of(log_odds)
     least, slope = (1.0, 4.0) if one_table else (0.7, 1.5)
-    return min(least + slope * (1 - expected_f1(chances)), 2.5) * shown_to_match(chances)
+    lift = min(least + slope * (1 - expected_f1(chances)), 2.5) * shown_to_match(chances)
+    return lift * float(np.interp(one_table * conflicted, [0.55, 0.75], [1, 0]))
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,9 @@ class Prior:
         log_odds = 0.8 * beliefs[-1] + 0.2 * beliefs[1]
         relatives = given.relatives if given else find_relatives(evidence, chance_of(log_odds))
         log_odds -= relatives.penalty(evidence)
-        reading = given or Reading(tuple(drawn), relatives, _lift(log_odds, evidence.one_table))
+        reading = given or Reading(
+            tuple(drawn), relatives, _lift(log_odds, evidence.one_table, evidence.outlines[0, -1])
+        )
         # Pairs whose names conflict are the ones that it does not doubt too much.
         withheld = evidence.one_table * evidence.name_conflict * min(reading.lift, 1.0)
         log_odds += reading.lift - withheld

@@ -31,25 +31,39 @@ def random_pairs(job: Job, count: int) -> Pairs:
     return Pairs.of(draw.choice(left, count), draw.choice(right, count))
 
 
-def _agreement(job: Job, pairs: Pairs, guess: float) -> tuple[Array, Array]:
-    """Per field, the mean likeness of the pairs that have it, and the share that have it."""
+def _likeness(job: Job, pairs: Pairs) -> tuple[Array, Array]:
+    """For each pair and field, how alike the values are, and whether both are there."""
     compared = compare(job, pairs)
     features = compared.fields / 255
-    present = compared.levels[:, : features.shape[1]] != MISSING
     likeness = (features[..., GRAMS] + features[..., COVERED_MOST] + features[..., ELSEWHERE]) / 3
-    count = present.sum(axis=0)
-    return ((likeness * present).sum(axis=0) + 3 * guess) / (count + 3), (count + 1) / (
-        len(pairs) + 1
-    )
+    return likeness, compared.levels[:, : features.shape[1]] != MISSING
+
+
+def _mean(likeness: Array, present: Array, guess: float) -> Array:
+    return ((likeness * present).sum(axis=0) + 3 * guess) / (present.sum(axis=0) + 3)
+
+
+def _beyond_households(likeness: Array, present: Array, names: Array) -> Array:
+    """Each field's likeness in near pairs, or if those are mostly relatives, in the rest of them.
+
+    Where duplicates are rare, the nearest records share a home and differ in a first name. Their
+    birthdays differ too, and must not therefore count for nothing.
+    """
+    near = _mean(likeness, present, 0.7)
+    conflict = (present & (likeness < 0.4))[:, names]
+    if conflict.sum(axis=0).max(initial=0) <= len(conflict) / 2:
+        return near
+    alike = ~conflict.any(axis=1) & present[:, names][:, conflict.sum(axis=0).argmax()]
+    return np.maximum(near, _mean(likeness[alike], present[alike], 0.7))
 
 
 def unweighed(records: Records, seed: int = 0) -> Job:
     return Job(records, np.ones(records.values.shape[1]), fit_knots(records), seed=seed)
 
 
-def weigh(records: Records, seed: int = 0) -> Job:
+def weigh(job: Job) -> Job:
     report("Weighing columns")
-    job = unweighed(records, seed)
+    records, seed = job.records, job.seed
     if len(job.field_weights) < 2:
         return job
     smaller, larger = sorted((records.left, records.right), key=len)
@@ -60,11 +74,12 @@ def weigh(records: Records, seed: int = 0) -> Job:
     lead = found.cosines[:, 0] - 0.5 * found.cosines[:, -1]
     kept = np.argsort(-lead, kind="stable")[: max(20, len(queries) // 3)]
     kept = kept[found.records[kept, 0] >= 0]
-    near, present = _agreement(job, Pairs.of(queries[kept], found.records[kept, 0]), 0.7)
-    chance, _ = _agreement(job, random_pairs(job, 1000), 0.0)
-    traits = field_traits(job)
+    likeness, present = _likeness(job, Pairs.of(queries[kept], found.records[kept, 0]))
+    chance, traits = _mean(*_likeness(job, random_pairs(job, 1000)), 0.0), field_traits(job)
+    near = _beyond_households(likeness, present, (traits.names > 0) & records.one_table)
+    filled = (present.sum(axis=0) + 1) / (len(present) + 1)
     # In one table the nearest pairs may be members of a household, who differ just in a name.
     least = np.maximum(0.1, 0.8 * traits.names * records.one_table)
-    weights = ((near - chance) / (1 - chance)).clip(least) ** 1.25 * present.clip(0.05) ** 0.5
+    weights = ((near - chance) / (1 - chance)).clip(least) ** 1.25 * filled.clip(0.05) ** 0.5
     weights *= traits.own_share
     return replace(job, field_weights=weights / weights.max())

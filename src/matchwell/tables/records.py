@@ -95,7 +95,7 @@ class Records:
         return records[np.argsort(keys, kind="stable")][:size]
 
     def excerpt(self, members: Array) -> "Records":
-        """Only these records, in ascending order. Its `of_row` keeps only how many rows each has."""
+        """Only these ascending records. Its `of_row` keeps only how many rows each has."""
         rows = np.arange(len(members), dtype=np.int32).repeat(self.copies[members].clip(max=100))
         of_row = np.split(rows, [(members[rows] < self.left.stop).sum()][: len(self.of_row) - 1])
         return _assemble(self.plain.take(members), self.tables, self.schema, of_row)

@@ -117,7 +117,9 @@ def _write_parquet(frame: pl.DataFrame, file: BinaryIO) -> None:
     columns = [spell_column(column) if column.dtype == pl.Object else column for column in frame]
     try:
         # Left to themselves, row groups follow the chunks, which depend on the thread count.
-        pl.DataFrame(columns).write_parquet(file, row_group_size=2 * _ROWS_PER_WRITE)
+        pl.DataFrame(columns).write_parquet(
+            file, compression="snappy", row_group_size=2 * _ROWS_PER_WRITE
+        )
     except pl.exceptions.ComputeError as error:
         # Polars reports a full disk as a fault in the data.
         raise OSError(str(error)) from error
