@@ -3,6 +3,7 @@
 import itertools
 import sys
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -55,6 +56,13 @@ def test_flaml_manages_with_the_fewest_labels(clock):
     vectors, matches = np.float32([[0], [0.1], [1], [1.1]]), np.array([0, 0, 1, 1])
     chances = fit_classifier("flaml", vectors, matches, budget=500, seed=0).probabilities(vectors)
     assert chances.round().tolist() == [0, 0, 1, 1]
+
+
+def test_flaml_does_not_start_spark_where_it_is_installed(clock, monkeypatch):
+    monkeypatch.setattr("flaml.tune.spark.utils._have_spark", True)
+    monkeypatch.setattr("flaml.tune.spark.utils.pyspark", pyspark := Mock(), raising=False)
+    fit_classifier("flaml", *linear(100, 4), budget=300, seed=0)
+    assert not pyspark.mock_calls
 
 
 def test_flamls_learners_agree_with_scikit_learn():

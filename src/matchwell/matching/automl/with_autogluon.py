@@ -14,7 +14,7 @@ from matchwell.matching.odds import log_odds_of
 from matchwell.runtime import Array, thread_count
 from matchwell.storage import Attachment
 
-CELLS_A_SECOND = 1e6
+CELLS_A_SECOND = 5e5
 _SECONDS_TO_FINISH = 3
 _LEAST_SECONDS = 3
 
@@ -64,7 +64,7 @@ def _search(problem: Problem) -> Found:
         learner_kwargs={"random_state": problem.seed, "label_count_threshold": 1},
     ).fit(
         **data,
-        time_limit=max(problem.seconds_left - _SECONDS_TO_FINISH, _LEAST_SECONDS),
+        time_limit=max(0.9 * problem.seconds_left - _SECONDS_TO_FINISH, _LEAST_SECONDS),
         hyperparameters=_portfolio(problem.vectors.shape[1]),
         feature_generator=IdentityFeatureGenerator(),
         # The parallel way starts a Ray cluster, which listens on the network and reports usage.

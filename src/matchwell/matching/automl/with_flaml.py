@@ -180,6 +180,7 @@ def search(problem: Problem) -> Found:
             retrain_full=False,
             skip_transform=True,
             mlflow_logging=False,
+            force_cancel=False,  # It starts Spark, on the network, wherever pyspark is installed.
             n_jobs=thread_count(),
             seed=problem.seed,
             verbose=0,
