@@ -83,10 +83,11 @@ class Parts:
 
     def of_all(self, part: Part) -> Array:
         """For the whole table, each distinct value is hashed once."""
-        words = self.words
-        first, stop = np.searchsorted(words.value_field, np.int32([part.field, part.field + 1]))
-        table = self._of_values(part, np.append(np.int32(-1), np.arange(first, stop, dtype="i4")))
-        return table.take(words.values[:, part.field] - int(first - 1), mode="clip")
+        own = self.words.values_of(part.field)
+        values = np.arange(own.start - 1, own.stop, dtype=np.int32)
+        values[0] = -1
+        places = self.words.values[:, part.field] - (own.start - 1)
+        return self._of_values(part, values).take(places, mode="clip")
 
     def agree(self, part: Part, pairs: Pairs) -> Array:
         ours, theirs = self.of(part, pairs.left), self.of(part, pairs.right)
@@ -195,9 +196,9 @@ def choose_keys(words: Records, matches: Pairs, worth: Array) -> CompositeKeys:
         key: cost
         for size in (1, 2, 3)
         for key in combinations(sorted(useful[:_MOST_PARTS]), size)
-        if _is_sensible(key) and (cost := possible * math.prod(map(chance.get, key))) < 3
+        if _is_sensible(key) and (cost := possible * math.prod(chance[part] for part in key)) < 3
         # A part more than is needed only loses matches.
-        if size == 1 or cost > 0.002 * max(map(chance.get, key))
+        if size == 1 or cost > 0.002 * max(chance[part] for part in key)
     }
     keys, cost = list(costs), np.array(list(costs.values())) + _SORT_COST
     if not keys:

@@ -44,7 +44,7 @@ class Stored:
 
 
 def _checksum(file: Path) -> int:
-    return zlib.crc32(np.memmap(file, np.uint8, "r"))
+    return zlib.crc32(np.memmap(file, np.uint8, "r").data)
 
 
 def _write_shard(part: Path, shard: Shard, rows: pl.DataFrame) -> dict[str, int]:

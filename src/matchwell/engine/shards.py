@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -63,7 +63,7 @@ class Shards:
     def frequencies(self, hashes: Array, more: Frequencies) -> Frequencies:
         """Of some terms, in all shards and `more`."""
         every = [more, *(part.frequencies for part in self.parts)]
-        counts = np.sum([each.of(hashes) for each in every], axis=0, dtype=np.int32)
+        counts = reduce(np.add, (each.of(hashes) for each in every))
         return Frequencies(hashes, counts, sum(each.total for each in every))
 
     def nearest(self, job: Job) -> Neighbours:

@@ -10,7 +10,7 @@ _SHARE = 1 << 17  # Pairs for a thread to work on at a time.
 
 
 @kernel
-def _top(parent: Array, record: int) -> int:
+def _top(parent: Array, record: np.int64) -> np.int64:
     while parent[record] != record:
         parent[record] = parent[parent[record]]
         record = np.int64(parent[record])

@@ -30,7 +30,7 @@ def _has(tokens: Tokens, value: int, term: int) -> bool:
 
 
 @kernel
-def _found(tokens: Tokens, idf: Array, value: int, other: int) -> tuple[float, float]:
+def _found(tokens: Tokens, idf: Array, value: int, other: int) -> tuple[np.float32, np.float32]:
     """The information in a value's words, and in those of them that the other value has."""
     first, total, found = tokens.token_start[value], np.float32(1e-3), np.float32(0)
     for token in range(first, min(tokens.token_start[value + 1], first + _TOKENS)):

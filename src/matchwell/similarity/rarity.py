@@ -30,7 +30,7 @@ def quantiles(records: Records, knots: Array) -> Array:
     """Where each value lies among its field's numbers, from 0 to 1; NaN for text."""
     found = np.full(len(records.numbers), np.nan, np.float32)
     for field in np.flatnonzero(np.isfinite(knots).all(axis=1)):
-        within = slice(*np.searchsorted(records.value_field, np.int32([field, field + 1])))
+        within = records.values_of(int(field))
         points, first, count = np.unique(knots[field], return_index=True, return_counts=True)
         ranks, numbers = (first + count / 2) / _KNOTS, records.numbers[within]
         # Past the ends there are no more knots, but a far value must not look close.

@@ -100,6 +100,12 @@ class Records:
         of_row = np.split(rows, [(members[rows] < self.left.stop).sum()][: len(self.of_row) - 1])
         return _assemble(self.plain.take(members), self.tables, self.schema, of_row)
 
+    def values_of(self, field: int) -> slice:
+        """Where a field's values are in `texts`."""
+        return slice(
+            *np.searchsorted(self.value_field, np.array([field, field + 1], np.int32)).tolist()
+        )
+
     def column(self, field: int) -> pl.Series:
         """Every record's plain text in one field, null where it is missing."""
         positions = pl.Series(self.values[:, field])

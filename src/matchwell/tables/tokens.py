@@ -243,7 +243,9 @@ def tokenise(values: pl.Series, value_field: Array, trigrams: bool = True) -> tu
         (own_grams[:], token_term[own], value_term[part]), spans[:, own] = split, piece.spans.T
 
     each(number, range(len(parts)))
-    tokens = Tokens(chars, char_start, grams, token_start, token_term, *spans, letters, value_term)
+    tokens = Tokens._make(
+        [chars, char_start, grams, token_start, token_term, *spans, letters, value_term]
+    )
     return tokens, directory.hashes
 
 

@@ -103,8 +103,8 @@ def plain_text(cells: pl.Series) -> pl.Series:
 
 
 def _has_decimal_comma(bare: pl.Series, usual: bool) -> bool:
-    lead = bare.str.contains(_GROUPED[","]).sum() - bare.str.contains(_GROUPED["."]).sum()
-    return lead > 0 if lead else usual
+    commas, points = (bare.str.contains(_GROUPED[mark]).sum() for mark in ",.")
+    return usual if commas == points else bool(commas > points)
 
 
 def _numbers(cells: pl.Series, comma: bool = False) -> pl.Series:
