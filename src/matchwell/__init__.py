@@ -5,10 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from matchwell.api.debugging import debug as debug
+    from matchwell.api.estimator import PairVectorizer as PairVectorizer
     from matchwell.api.evaluation import evaluate as evaluate
     from matchwell.api.labelling import label as label
     from matchwell.api.labelling import start_labelling as start_labelling
+    from matchwell.api.merging import merge as merge
     from matchwell.api.training import train_blocker as train_blocker
+    from matchwell.api.vectors import pair_vectors as pair_vectors
     from matchwell.api.verbs import block as block
     from matchwell.api.verbs import dedupe as dedupe
     from matchwell.api.verbs import link as link
@@ -18,6 +21,7 @@ if TYPE_CHECKING:
     from matchwell.blocking.topk import TopK as TopK
     from matchwell.engine.model import Model as Model
     from matchwell.errors import InputError as InputError
+    from matchwell.matching.adapter import Adapter as Adapter
     from matchwell.matching.boosted import Boosted as Boosted
     from matchwell.matching.magellan import Magellan as Magellan
     from matchwell.matching.neural import RNN as RNN
@@ -25,6 +29,7 @@ if TYPE_CHECKING:
     from matchwell.matching.neural import Attention as Attention
     from matchwell.matching.neural import Hybrid as Hybrid
     from matchwell.matching.neural import NeuralMatcher as NeuralMatcher
+    from matchwell.matching.transformer import Transformer as Transformer
     from matchwell.tables.joined import read_joined as read_joined
 
 __version__ = "0.1.0"
@@ -42,6 +47,7 @@ _HOMES = {
     "evaluate": "api.evaluation",
     "label": "api.labelling",
     "link": "api.verbs",
+    "merge": "api.merging",
     "read_joined": "tables.joined",
     "start_labelling": "api.labelling",
     "train_blocker": "api.training",
@@ -50,6 +56,8 @@ __all__ = list(_HOMES)
 # Not in `__all__`, since `import *` and `help` must work without the deep extra.
 _HOMES |= dict.fromkeys(("Autoencoder", "CTT", "Seq2seq"), "blocking.neural")
 _HOMES |= dict.fromkeys(("Attention", "Hybrid", "NeuralMatcher", "RNN", "SIF"), "matching.neural")
+_HOMES |= {"Adapter": "matching.adapter", "Transformer": "matching.transformer"}
+_HOMES |= {"PairVectorizer": "api.estimator", "pair_vectors": "api.vectors"}
 
 
 def __getattr__(name: str) -> Any:

@@ -2,10 +2,12 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import fields, replace
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, cast, get_args
+from types import NoneType, UnionType
+from typing import TYPE_CHECKING, Any, Union, cast, get_args, get_origin
 
 import matchwell
 from matchwell.blocking.protocol import Blocker
@@ -40,14 +42,17 @@ _BLOCKERS: dict[str, Callable[[Task, int | None, PathLike | None], Blocker]] = {
 _NEURAL_BLOCKERS = (
     *("average", "sif", "pca", "autoencoder", "seq2seq", "ctt", "hybrid", "deeper", "transformer"),
 )
-_MATCHERS: dict[str, Callable[[Prior], Matcher]] = {
-    "boosted": lambda prior: Boosted(prior=prior),
-    "magellan": lambda prior: matchwell.Magellan(),
-    "sif": lambda prior: matchwell.SIF(),
-    "rnn": lambda prior: matchwell.RNN(),
-    "attention": lambda prior: matchwell.Attention(),
-    "hybrid": lambda prior: matchwell.Hybrid(),
+_MATCHERS = {  # Each name's class in `matchwell`, which imports it on first use.
+    "boosted": "Boosted",
+    "magellan": "Magellan",
+    "sif": "SIF",
+    "rnn": "RNN",
+    "attention": "Attention",
+    "hybrid": "Hybrid",
+    "adapter": "Adapter",
+    "transformer": "Transformer",
 }
+_TRUTHS = {"true": True, "false": False}
 
 
 def column_names(names: Names) -> list[str]:
@@ -128,9 +133,52 @@ def choose_prior(prior: PathLike | None) -> Prior:
 
 
 def choose_matcher(matcher: str | Matcher, prior: PathLike | None) -> Matcher:
+    """A name may be followed by options, as in "adapter:embedder=minilm,budget=120"."""
     if isinstance(matcher, Matcher):
         return matcher
-    return _MATCHERS[_known(matcher, _MATCHERS, "matcher")](choose_prior(prior))
+    name, _, settings = matcher.partition(":") if isinstance(matcher, str) else (matcher, "", "")
+    name = _known(name, _MATCHERS, "matcher")
+    kind = getattr(matchwell, _MATCHERS[name])
+    types = {field.name: field.type for field in fields(kind)}
+    chosen = choose_prior(prior)
+    options: dict[str, object] = {"prior": chosen} if types.pop("prior", None) else {}
+    for setting in filter(str.strip, settings.split(",")):
+        option, _, text = (part.strip() for part in setting.partition("="))
+        check_names([option], types, f"The matcher {name!r}")
+        if not text or option in options:
+            raise InputError(
+                f"In {matcher!r}, {option} needs one value. Write {name}:{option}=VALUE, with "
+                "commas between options."
+            )
+        options[option] = _typed(option, text, types[option])
+    return kind(**options)
+
+
+def check_names(given: Iterable[str], known: Collection[str], owner: str) -> None:
+    for name in given:
+        if name not in known:
+            choices = f"Choose from: {', '.join(known)}." if known else "It takes none."
+            raise InputError(f"{owner} has no option {name!r}. {choices}")
+
+
+def _typed(option: str, text: str, annotation: Any) -> object:
+    """What `text` spells among an option's types, or else itself, for the matcher to judge."""
+    is_union = get_origin(annotation) in (Union, UnionType)
+    types = [
+        get_origin(each) or each for each in (get_args(annotation) if is_union else [annotation])
+    ]
+    if NoneType in types and text.lower() == "none":
+        return None
+    if bool in types and text.lower() in _TRUTHS:
+        return _TRUTHS[text.lower()]
+    if bool in types and len(types) == 1:
+        raise InputError(f"{option} is {text!r}. Use true or false.")
+    if tuple in types and "+" in text:
+        return tuple(text.split("+"))
+    for number in {int, float}.intersection(types):
+        with suppress(ValueError):
+            return number(text)
+    return text
 
 
 def choose_cardinality(cardinality: str) -> Cardinality | None:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from matchwell.api.debugging import as_oracle
-from matchwell.api.options import Names, PathLike, check_numbers, choose_neural, column_names, tuned
-from matchwell.engine.task import read_task
+from matchwell.api.options import Names, PathLike, check_numbers, choose_neural, tuned
+from matchwell.api.tasks import task_of
 from matchwell.runtime import running
 
 if TYPE_CHECKING:
@@ -35,12 +35,5 @@ def train_blocker(
     check_numbers(k=k, seed=seed, threads=threads)
     chosen = choose_neural(blocker)
     with running(threads=threads):
-        task = read_task(
-            [left] if right is None else [left, right],
-            id=id,
-            columns=column_names(columns),
-            ignore=column_names(ignore),
-            labels=labels,
-            seed=seed,
-        )
+        task = task_of(left, right, id=id, columns=columns, ignore=ignore, labels=labels, seed=seed)
         return tuned(chosen, task, k, prior, None if ask is None else as_oracle(ask, task))

@@ -1,7 +1,11 @@
 """Pre-trained models, by their name on the Hugging Face hub or from a folder."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,6 +19,14 @@ from matchwell.errors import InputError
 from matchwell.runtime import Array, report
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+PRESETS = {
+    "albert": "albert/albert-base-v2",
+    "bert": "google-bert/bert-base-uncased",
+    "distilbert": "distilbert/distilbert-base-uncased",
+    "minilm": DEFAULT_MODEL,
+    "roberta": "FacebookAI/roberta-base",
+    "xlnet": "xlnet/xlnet-base-cased",
+}
 _BATCH = 64
 
 
@@ -66,22 +78,64 @@ def subword_vectors(model: str, words: pl.Series) -> Array:
     return pieces.matrix(known.astype(np.float32), len(table)) @ table
 
 
-def sentence_vectors(model: str, texts: pl.Series, device: torch.device, longest: int) -> Array:
-    """For each text, the mean of the model's outputs for its first `longest` pieces."""
-    require("transformers")
-    from transformers import AutoModel, AutoTokenizer
+def model_name(given: object, option: str) -> str:
+    """A preset's name on the hub, a folder's whole path, or else the name as it is."""
+    if not isinstance(given, str | os.PathLike) or not (name := os.fspath(given)):
+        raise InputError(
+            f"{option} is {given!r}. Use {', '.join(PRESETS)}, a name on the Hugging Face hub, "
+            "or a folder."
+        )
+    if isinstance(given, str) and name.lower() in PRESETS:
+        return PRESETS[name.lower()]
+    return str(Path(name).absolute()) if Path(name).is_dir() else name
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Its bars would be drawn across the job's own, and it warns of heads that go unused."""
     from transformers.utils import logging
 
-    had_bars = logging.is_progress_bar_enabled()
-    logging.disable_progress_bar()  # It would be drawn across the job's own.
+    had_bars, verbosity = logging.is_progress_bar_enabled(), logging.get_verbosity()
+    logging.disable_progress_bar()
+    logging.set_verbosity_error()
     try:
-        tokenizer = AutoTokenizer.from_pretrained(model)
-        network = AutoModel.from_pretrained(model, use_safetensors=True, dtype=torch.float32)
-    except (OSError, ValueError, SafetensorError) as error:
-        raise _unusable(model, error) from error
+        yield
     finally:
+        logging.set_verbosity(verbosity)
         if had_bars:
             logging.enable_progress_bar()
+
+
+def pretrained(model: str) -> tuple[Any, Any]:
+    """A model's tokenizer, and its network in float32. No code or pickle of its own is run."""
+    require("transformers")
+    from transformers import AutoModel, AutoTokenizer
+
+    try:
+        with _quietly():
+            network, loading = AutoModel.from_pretrained(
+                model,
+                use_safetensors=True,
+                trust_remote_code=False,
+                dtype=torch.float32,
+                output_loading_info=True,
+            )
+            tokenizer = AutoTokenizer.from_pretrained(model, trust_remote_code=False)
+        if lacking := sorted(key for key in loading["missing_keys"] if "pooler" not in key):
+            raise ValueError(f"it has no weights for {lacking[0]}.")
+        if network.config.is_encoder_decoder or network.main_input_name != "input_ids":
+            raise ValueError("it is not an encoder of text, as BERT is.")
+        # Without its files, transformers makes up a tokenizer that knows no word.
+        if len(tokenizer) <= len(tokenizer.all_special_ids):
+            raise ValueError("it has no tokenizer.")
+    except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+        raise _unusable(model, error) from error
+    return tokenizer, network
+
+
+def sentence_vectors(model: str, texts: pl.Series, device: torch.device, longest: int) -> Array:
+    """For each text, the mean of the model's outputs for its first `longest` pieces."""
+    tokenizer, network = pretrained(model)
     network.to(device).eval()
     distinct = texts.unique().sort()
     vectors = np.zeros((len(distinct), network.config.hidden_size), np.float32)
