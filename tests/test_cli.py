@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from benchmarks.generators import people
 from matchwell.tables.reading import read_table
 from tests.jobs import GOLD, LEFT, RIGHT
 
@@ -31,6 +32,15 @@ def test_output_is_the_same_bytes_under_any_hash_seed_and_thread_count():
     first = run("link", LEFT, RIGHT, "--threads", 1, PYTHONHASHSEED="1").stdout
     assert first.startswith("left_id,right_id,score,")
     assert first == run("link", LEFT, RIGHT, "--threads", 4, PYTHONHASHSEED="2").stdout
+
+
+def test_clusters_and_merged_records_are_the_same_bytes_too(tmp_path):
+    people(600).left.write_csv(tmp_path / "a.csv")
+    for n in "14":
+        outputs = "-o", f"{n}.xlsx", "--merged", f"{n}.parquet"
+        run("dedupe", "a.csv", *outputs, "--threads", n, cwd=tmp_path, PYTHONHASHSEED=n)
+    for suffix in ("xlsx", "parquet"):
+        assert (tmp_path / f"1.{suffix}").read_bytes() == (tmp_path / f"4.{suffix}").read_bytes()
 
 
 def test_dedupe_and_block(tmp_path):
