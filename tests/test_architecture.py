@@ -5,7 +5,17 @@ import matchwell
 
 SOURCE = Path(matchwell.__file__).parent
 ORDER = [
-    *("errors", "runtime", "tables", "storage", "similarity", "embeddings", "blocking", "matching"),
+    *(
+        "errors",
+        "runtime",
+        "team",
+        "tables",
+        "storage",
+        "similarity",
+        "embeddings",
+        "blocking",
+        "matching",
+    ),
     *("resolving", "engine", "assisting", "api", "spark", "web", "cli"),
 ]
 

@@ -8,7 +8,7 @@ import pytest
 
 import matchwell
 from benchmarks.generators.large import people, products
-from matchwell.blocking.composite import END, RAREST, START, WHOLE, CompositeKeys, Part, Parts
+from matchwell.blocking.composite import END, RAREST, START, WHOLE, CompositeKeys, Part, hashed
 from matchwell.engine import planning, scoring
 from matchwell.engine.task import read_task
 from matchwell.similarity.glancing import GLANCES, Glancer
@@ -118,16 +118,20 @@ def test_keys_join_as_brute_force_does(sides):
     table = people(300, seed=2).left
     job = read_task([table] if sides == 1 else [table[:120], table[120:]]).job
     records = job.records
-    parts = Parts(records.without_trigrams(), np.arange(len(records)))
-    keys = (Part(1, WHOLE),), (Part(0, START), Part(2, END)), (Part(3, WHOLE), Part(5, RAREST))
+    glancer = Glancer(job)
+    keys = (
+        (Part(1, WHOLE),),
+        (Part(0, START, 3), Part(2, END, 4)),
+        (Part(3, WHOLE), Part(5, RAREST)),
+    )
     texts = [records.column(field).to_list() for field in range(6)]
 
     def part_of(part, record):
-        if (text := texts[part.field][record]) is None or part.way == WHOLE:
-            return text
+        if (text := texts[part.field][record]) is None:
+            return None
         if part.way == RAREST:
-            return int(parts.of(part, np.array([record]))[0]) or None
-        bare, size = text.replace(" ", ""), parts.sizes[part.field]
+            return int(hashed(glancer, part, np.array([record]))[0]) or None
+        bare, size = text.replace(" ", ""), part.size or len(text)
         return bare[:size] if part.way == START else bare[-size:]
 
     values = [
@@ -139,9 +143,9 @@ def test_keys_join_as_brute_force_does(sides):
         if a in records.left and b in records.right
         if any(None not in x and x == y for x, y in zip(values[a], values[b], strict=True))
     }
-    found = CompositeKeys(parts, keys).block(job)
+    found = CompositeKeys(keys).block(job)
     assert set(zip(found.left.tolist(), found.right.tolist(), strict=True)) == expected
-    assert CompositeKeys(parts, keys).covers(found).all()
+    assert CompositeKeys(keys).covers(glancer, found).all()
 
 
 def test_glances_name_what_happened_to_each_field():

@@ -18,6 +18,7 @@ from matchwell.matching.protocol import Labels
 from matchwell.runtime import Array
 from matchwell.similarity.job import DEPTH
 from matchwell.similarity.pairs import Pairs
+from matchwell.similarity.search import Neighbours, best_of
 
 _REACH = (16, 3)  # The best candidates followed from the pair's records, then from each of those.
 
@@ -138,7 +139,11 @@ def vary_each_field(graph: Graph, wanted: Sequence[tuple[int, int]]) -> list[Wha
         right=range(0 if records.one_table else left_count, count),
     )
     surroundings = np.append(number, -1).astype(np.int32)[np.concatenate(neighbours)[order]]
-    job = replace(task.job, records=copied, surroundings=surroundings)
+    job = replace(task.job, records=copied)
+    if scorer.uses_rivals:
+        held, cosines = surroundings >= 0, np.zeros(surroundings.shape, np.float32)
+        cosines[held] = job.cosines(np.nonzero(held)[0].astype(np.int32), surroundings[held])
+        job = replace(job, surroundings=best_of([Neighbours(surroundings, cosines)], count, DEPTH))
     scores = scorer.score(job, pairs, labels)
     log_odds = as_log_odds(scores[at])
     log_odds[copied.blank[subject].any(axis=1)] = np.nan

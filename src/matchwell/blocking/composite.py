@@ -5,22 +5,22 @@ Joining on a key is one sort, which costs a hundredth of a search for every reco
 
 import math
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from itertools import combinations, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from matchwell.runtime import Array, each, kernel
-from matchwell.similarity.job import Job
+from matchwell.similarity.glancing import Glancer
+from matchwell.similarity.job import Extent, Job
 from matchwell.similarity.pairs import Pairs
 from matchwell.tables.distinct import sorted_distinct
-from matchwell.tables.records import Records
 from matchwell.tables.tokens import DIGITS, Tokens, mix
 
 WAYS = WHOLE, START, END, RAREST, NEXT_RAREST = range(5)
 
-_WINDOW = 12  # In a larger block, a record is paired with only so many of the next ones.
+WINDOW = 12  # In a larger block, a record is paired with only so many of the next ones.
 _MOST_PARTS, _MOST_KEYS = 30, 24
 _SORT_COST = 0.08  # What a key costs before it has found a pair, in pairs per record.
 _LEAST_YIELD = 0.003  # The share of matches that one more pair per record must bring.
@@ -30,6 +30,7 @@ _AGAIN = 0.1  # Covering a match again guards against errors that the sample doe
 class Part(NamedTuple):
     field: int
     way: int
+    size: int = 0  # The characters of a start or an end.
 
 
 Key = tuple[Part, ...]
@@ -37,13 +38,13 @@ Key = tuple[Part, ...]
 
 @kernel
 def _hash_parts(
-    tokens: Tokens, counts: Array, values: Array, way: int, size: int, out: Array
+    tokens: Tokens, hashes: Array, counts: Array, values: Array, way: int, size: int, out: Array
 ) -> None:
-    """A hash of each value's part, or 0 where it has none."""
+    """A hash of each value's part that is the same in every job, or 0 where it has none."""
     for at, value in enumerate(values):
         state = np.uint64(0)
         if value >= 0 and way == WHOLE:
-            state = np.uint64(value + 1)
+            state = hashes[tokens.value_term[value]]
         elif value >= 0 and way <= END:
             start, stop = tokens.char_start[value], tokens.char_start[value + 1]
             start = start if way == START else max(start, stop - size)
@@ -58,46 +59,45 @@ def _hash_parts(
                 if counts[term] > 1 and tokens.token_class[token] != DIGITS and rank != best:
                     best, second = min(best, rank), min(second, max(best, rank))
             rank = best if way == RAREST else second
-            state = np.uint64(0 if rank == none else (rank & 0x7FFFFFFF) + 1)
-        out[at] = np.uint32(state) | np.uint32(state != 0 and way in (START, END))
+            state = np.uint64(0) if rank == none else hashes[rank & 0x7FFFFFFF]
+        out[at] = np.uint32(state) | np.uint32(state != 0)
 
 
-class Parts:
-    """Hashes the parts of records."""
-
-    def __init__(self, words: Records, probe: Array) -> None:
-        self.words, tokens = words, words.tokens
-        self.sizes, self.useful = [], []
-        for field, column in enumerate(words.values[probe].T):
-            held = column[column >= 0]
+def _parts_of(glancer: Glancer, probe: Array) -> list[Part]:
+    """The parts that are worth a try, by how long each field's values are."""
+    words, parts = glancer.words, []
+    for field, column in enumerate(words.values[probe].T):
+        if len(held := column[column >= 0]):
             length, count = (
-                float(np.median(start[held + 1] - start[held])) if len(held) else 0
-                for start in (tokens.char_start, tokens.token_start)
+                np.median(start[held + 1] - start[held])
+                for start in (words.tokens.char_start, words.tokens.token_start)
             )
-            self.sizes.append(int(np.clip(length // 2, 2, 8)))
             ways = WAYS[: 1 if length < 3 else 3 if count < 2 else 4 if count < 3 else 5]
-            self.useful += [Part(field, way) for way in ways if len(held)]
+            parts += [Part(field, way, int(np.clip(length // 2, 2, 8))) for way in ways]
+    return parts
 
-    def of(self, part: Part, records: Array) -> Array:
-        return self._of_values(part, self.words.values[records, part.field])
 
-    def of_all(self, part: Part) -> Array:
-        """For the whole table, each distinct value is hashed once."""
-        own = self.words.values_of(part.field)
-        values = np.arange(own.start - 1, own.stop, dtype=np.int32)
-        values[0] = -1
-        places = self.words.values[:, part.field] - (own.start - 1)
-        return self._of_values(part, values).take(places, mode="clip")
+def _of_values(glancer: Glancer, part: Part, values: Array) -> Array:
+    out, known = np.empty(len(values), np.uint32), glancer.frequencies
+    _hash_parts(glancer.words.tokens, known.hashes, known.counts, values, *part[1:], out)
+    return out
 
-    def agree(self, part: Part, pairs: Pairs) -> Array:
-        ours, theirs = self.of(part, pairs.left), self.of(part, pairs.right)
-        return (ours == theirs) & (ours != 0)
 
-    def _of_values(self, part: Part, values: Array) -> Array:
-        out, words = np.empty(len(values), np.uint32), self.words
-        size = self.sizes[part.field]
-        _hash_parts(words.tokens, words.frequencies.counts, values, part.way, size, out)
-        return out
+def hashed(glancer: Glancer, part: Part, records: Array | None = None) -> Array:
+    """The part of some records, or by default of all."""
+    words = glancer.words
+    if records is not None:
+        return _of_values(glancer, part, words.values[records, part.field])
+    own = words.values_of(part.field)
+    values = np.arange(own.start - 1, own.stop, dtype=np.int32)
+    values[0] = -1
+    places = words.values[:, part.field] - (own.start - 1)
+    return _of_values(glancer, part, values).take(places, mode="clip")
+
+
+def _agree(glancer: Glancer, part: Part, pairs: Pairs) -> Array:
+    ours, theirs = hashed(glancer, part, pairs.left), hashed(glancer, part, pairs.right)
+    return (ours == theirs) & (ours != 0)
 
 
 @kernel
@@ -113,84 +113,99 @@ def _tag(first: Array, second: Array, third: Array, record_bits: int, out: Array
 
 
 @kernel
-def _pair_off(tagged: Array, record_bits: int, right_start: int, out: Array) -> int:
+def _pair_off(tags: Array, record_bits: int, right_start: int, out: Array) -> int:
     """Write the pairs within each block that fit in `out`, and return how many there are."""
     count, start, bits = 0, 0, np.uint64(record_bits)
     record_mask = (np.uint64(1) << bits) - np.uint64(1)
-    for stop in range(1, len(tagged) + 1):
-        if stop < len(tagged) and tagged[stop] >> bits == tagged[start] >> bits:
+    for stop in range(1, len(tags) + 1):
+        if stop < len(tags) and tags[stop] >> bits == tags[start] >> bits:
             continue
         middle = start if right_start else stop
-        while middle < stop and np.int64(tagged[middle] & record_mask) < right_start:
+        while middle < stop and np.int64(tags[middle] & record_mask) < right_start:
             middle += 1
         for a in range(start, middle if stop > start + 1 else start):
-            begin, end = a + 1, min(a + 1 + _WINDOW, stop)
+            begin, end = a + 1, min(a + 1 + WINDOW, stop)
             if right_start:
-                reach = _WINDOW * max(1, (stop - middle) // (middle - start))
+                reach = WINDOW * max(1, (stop - middle) // (middle - start))
                 facing = middle + (a - start) * (stop - middle) // (middle - start)
                 begin, end = max(middle, facing - reach), min(facing + reach + 1, stop)
             for b in range(begin, end):
                 if count < len(out):
-                    out[count] = np.int64(tagged[a] & record_mask) << 32 | np.int64(
-                        tagged[b] & record_mask
+                    out[count] = np.int64(tags[a] & record_mask) << 32 | np.int64(
+                        tags[b] & record_mask
                     )
                 count += 1
         start = stop
     return count
 
 
+def tagged(columns: list[Array], record_bits: int, first: int = 0) -> Array:
+    """The records that have all of up to three parts: each one's number under a hash of them."""
+    out = np.empty(len(columns[0]), np.uint64)
+    out = out[: _tag(*(columns * 3)[:3], record_bits, out)]
+    out += np.uint64(first)
+    return out
+
+
+def paired(tags: Array, record_bits: int, right_start: int) -> Array:
+    """The pairs under equal hashes, as `Pairs.keys` in no order. Sorts `tags`."""
+    tags.sort()
+    out = np.empty((2 * WINDOW + 1) * len(tags), np.int64)  # Untouched pages cost no memory.
+    return out[: _pair_off(tags, record_bits, right_start, out)]
+
+
 def _joined(columns: list[Array], right_start: int) -> Array:
-    """The pairs that agree in up to three columns of hashes, as `Pairs.keys`, in no order."""
-    bits, tagged = len(columns[0]).bit_length(), np.empty(len(columns[0]), np.uint64)
-    tagged = tagged[: _tag(*(columns * 3)[:3], bits, tagged)]
-    tagged.sort()
-    out = np.empty((2 * _WINDOW + 1) * len(tagged), np.int64)  # Untouched pages cost no memory.
-    return out[: _pair_off(tagged, bits, right_start, out)]
+    bits = len(columns[0]).bit_length()
+    return paired(tagged(columns, bits), bits, right_start)
 
 
 @dataclass(frozen=True)
 class CompositeKeys:
-    """A blocker for the one job that its keys were chosen for."""
-
-    parts: Parts
     keys: tuple[Key, ...]
 
     def __str__(self) -> str:
         return f"{len(self.keys)} keys, chosen on a sample"
 
-    def block(self, job: Job) -> Pairs:
+    def columns(self, glancer: Glancer) -> list[list[Array]]:
+        """For each key, its parts of all records."""
         wanted = sorted({part for key in self.keys for part in key})
-        hashed = dict(zip(wanted, each(self.parts.of_all, wanted), strict=True))
+        found = dict(zip(wanted, each(partial(hashed, glancer), wanted), strict=True))
+        return [[found[part] for part in key] for key in self.keys]
 
-        def join(keys: tuple[Key, ...]) -> Array:
+    def block(self, job: Job) -> Pairs:
+        def join(keys: list[list[Array]]) -> Array:
             found = np.empty(0, np.int64)
             for key in keys:  # Most keys find the same matches, so repeats go at once.
-                more = _joined([hashed[part] for part in key], job.records.right.start)
-                found = sorted_distinct(np.concatenate([found, more]))
+                found = sorted_distinct(np.append(found, _joined(key, job.records.right.start)))
             return found
 
-        shares = [self.keys[first::4] for first in range(4)]
+        columns = self.columns(Glancer(job))
+        shares = [columns[first::4] for first in range(4)]
         return Pairs.from_keys(np.concatenate(each(join, shares, "Finding candidates")))
 
-    def covers(self, pairs: Pairs) -> Array:
+    def covers(self, glancer: Glancer, pairs: Pairs) -> Array:
         found = np.zeros(len(pairs), bool)
         for key in self.keys:
-            found |= np.logical_and.reduce([self.parts.agree(part, pairs) for part in key])
+            found |= np.logical_and.reduce([_agree(glancer, part, pairs) for part in key])
         return found
 
 
-def choose_keys(words: Records, matches: Pairs, worth: Array) -> CompositeKeys:
+def probe_size(extent: Extent) -> int:
+    """Among so many records, one pair stands for a hundredth of a pair per record in the whole."""
+    return 10 * math.isqrt(extent.records)
+
+
+def choose_keys(glancer: Glancer, matches: Pairs, worth: Array) -> CompositeKeys:
     """Keys that cheaply cover `matches`, which each count as much as their `worth`."""
-    # Among so many records, one pair stands for a hundredth of a pair per record in the whole.
-    probe = np.sort(words.sample(range(len(words)), 10 * math.isqrt(len(words)), 1))
-    parts = Parts(words, probe)
+    words, extent = glancer.words, glancer.job.extent
+    probe = np.sort(words.sample(range(len(words)), probe_size(extent), 1))
     agrees, probed, chance = {}, {}, {}
-    for part in parts.useful:
-        agrees[part], probed[part] = parts.agree(part, matches), parts.of(part, probe)
+    for part in _parts_of(glancer, probe):
+        agrees[part], probed[part] = _agree(glancer, part, matches), hashed(glancer, part, probe)
         counts = np.unique(probed[part][probed[part] != 0], return_counts=True)[1].astype(float)
         chance[part] = ((counts * (counts - 1)).sum() + 1) / len(probe) ** 2
     useful = sorted(agrees, key=lambda part: worth[agrees[part]].sum() * np.log(chance[part]))
-    possible = len(words.left) * len(words.right) / (1 + words.one_table) / len(words)
+    possible = extent.pairs / extent.records
     # Independent parts would cost this much; parts that go together cost more.
     costs = {
         key: cost
@@ -202,7 +217,7 @@ def choose_keys(words: Records, matches: Pairs, worth: Array) -> CompositeKeys:
     }
     keys, cost = list(costs), np.array(list(costs.values())) + _SORT_COST
     if not keys:
-        return CompositeKeys(parts, ())
+        return CompositeKeys(())
     place = {part: at for at, part in enumerate(agrees)}
     agreed = np.array(list(agrees.values())).T
     columns = np.array([[place[part] for part in (key * 3)[:3]] for key in keys]).T
@@ -219,14 +234,14 @@ def choose_keys(words: Records, matches: Pairs, worth: Array) -> CompositeKeys:
         if best not in measured:
             measured.add(best)
             pairs = len(_joined([probed[part] for part in keys[best]], right_start))
-            cost[best] = max(cost[best], _SORT_COST + pairs * len(words) / len(probe) ** 2)
+            cost[best] = max(cost[best], _SORT_COST + pairs * extent.records / len(probe) ** 2)
             continue
         chosen.append(keys[best])
         met = covers[:, best] & (worth > 1e-3 / len(worth))
         gain -= (1 - _AGAIN) * np.einsum("pk,p->k", covers[met], worth[met])
         worth[met] *= _AGAIN
         gain[best] = 0
-    return CompositeKeys(parts, tuple(chosen))
+    return CompositeKeys(tuple(chosen))
 
 
 def _is_sensible(key: Key) -> bool:

@@ -5,6 +5,7 @@ understudy. Where those two do not reproduce the sample's result, the whole job 
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -24,11 +25,10 @@ from matchwell.resolving.clustering import components
 from matchwell.resolving.linking import Cardinality
 from matchwell.runtime import Array, report
 from matchwell.similarity.glancing import Glancer
-from matchwell.similarity.job import Job
+from matchwell.similarity.job import Extent, Job
 from matchwell.similarity.pairs import Pairs
 from matchwell.similarity.sampling import draw_sample
 from matchwell.similarity.weighing import weigh
-from matchwell.tables.records import Records
 
 LARGE = 40_000
 """The distinct rows from which a job is planned."""
@@ -57,12 +57,12 @@ def _was_taught(scorer: Scorer) -> bool:
     return isinstance(scorer, BoostedScorer) and scorer.correction is not None
 
 
-def _is_worth_planning(task: Task, teacher: Matcher | Model) -> bool:
+def is_worth_planning(extent: Extent, teacher: Matcher | Model, label_count: int = 0) -> bool:
     matcher = teacher.scorer if isinstance(teacher, Model) else teacher
-    if not isinstance(matcher, Boosted | BoostedScorer) or task.asked is not None:
+    if not isinstance(matcher, Boosted | BoostedScorer):
         return False
-    taught = len(task.labels) or (isinstance(teacher, Model) and _was_taught(teacher.scorer))
-    return len(task.job.records) >= (HUGE if taught else LARGE) and len(task.labels) <= _MOST_LABELS
+    taught = label_count or (isinstance(teacher, Model) and _was_taught(teacher.scorer))
+    return extent.records >= (HUGE if taught else LARGE) and label_count <= _MOST_LABELS
 
 
 def _sobered(scores: Array, share: float) -> Array:
@@ -72,11 +72,12 @@ def _sobered(scores: Array, share: float) -> Array:
     return chance_of(np.maximum(log_odds, log_odds / 0.6 - 1) + min(math.log(8 * share), 0) / 4)
 
 
-def _teach(task: Task, teacher: Matcher | Model, glancer: Glancer, pool: int) -> _Lesson:
-    job, ends = task.job, (task.labels.pairs.left, task.labels.pairs.right)
-    members, is_seed = draw_sample(glancer, job.seed, np.concatenate(ends), pool)
-    labels = Labels(Pairs.of(*np.searchsorted(members, ends)), task.labels.matches)
-    small = replace(job, records=job.records.excerpt(members))
+def _teach(glancer: Glancer, teacher: Matcher | Model, labels: Labels, pool: int) -> _Lesson:
+    job, ends = glancer.job, (labels.pairs.left, labels.pairs.right)
+    members, is_seed = draw_sample(glancer, np.concatenate(ends), pool)
+    labels = Labels(Pairs.of(*np.searchsorted(members, ends)), labels.matches)
+    known = teacher.frequencies if isinstance(teacher, Model) else None
+    small = replace(job, records=job.records.excerpt(members), known=known, whole=None)
     small = small if isinstance(teacher, Model) else weigh(small)
     pairs = Pairs.union([TopK().block(small), labels.pairs])
     if isinstance(teacher, Model):
@@ -84,25 +85,25 @@ def _teach(task: Task, teacher: Matcher | Model, glancer: Glancer, pool: int) ->
     else:
         scorer, scores = teacher.fit(small, pairs, labels)
     # Labels have already shown the matcher where to cut.
-    share = 1 if _was_taught(scorer) else len(members) / len(job.records) / pool
+    share = 1 if _was_taught(scorer) else len(members) / job.extent.records / pool
     seeds = is_seed[pairs.left].astype(np.int64) + is_seed[pairs.right]
     pairs = Pairs(members[pairs.left], members[pairs.right])
     return _Lesson(small, scorer, pairs, _sobered(scores, share), seeds)
 
 
-def _keys_for(lesson: _Lesson, words: Records) -> CompositeKeys | None:
+def _keys_for(lesson: _Lesson, glancer: Glancer) -> CompositeKeys | None:
     """Keys that find the lesson's matches, or in one table chains of matches between them."""
     likely = lesson.chances > 0.3
     matches, chances = lesson.pairs[likely], lesson.chances[likely]
-    keys = choose_keys(words, matches, chances)
-    found = keys.covers(matches)
+    words, keys = glancer.words, choose_keys(glancer, matches, chances)
+    found = keys.covers(glancer, matches)
     if words.one_table:
         group = components(len(words), matches[found])
         found = group[matches.left] == group[matches.right]
     # Keys may add only a little to the errors that the matcher expects of itself. In the largest
     # tables, the search that they replace loses a match in a hundred too.
     expected = (1 - expected_f1(lesson.chances)) / (3 if words.one_table else 6)
-    most_lost = expected + (0.02 if len(words) >= HUGE else 0.003)
+    most_lost = expected + (0.02 if glancer.job.extent.records >= HUGE else 0.003)
     return keys if np.average(~found, weights=chances) <= most_lost else None
 
 
@@ -116,6 +117,26 @@ def _understudy_for(lesson: _Lesson, glancer: Glancer) -> Understudy | None:
     return understudy if agreement >= (0.92 if glancer.words.one_table else 0.97) else None
 
 
+class Plan(NamedTuple):
+    sample: Job
+    scorer: Scorer
+    keys: CompositeKeys
+    understudy: Understudy
+
+
+def make_plan(
+    view: Callable[[int], Glancer], teacher: Matcher | Model, labels: Labels
+) -> Plan | None:
+    """`view` gives the job, or as much of it as a sample with a given pool of seeds will touch."""
+    report("Planning")
+    lesson = _teach(glancer := view(1), teacher, labels, 1)
+    if lesson.matches < _ENOUGH_MATCHES:
+        lesson = _teach(glancer := view(_POOL), teacher, labels, _POOL)
+    keys = lesson.matches >= _LEAST_MATCHES and _keys_for(lesson, glancer)
+    understudy = keys and _understudy_for(lesson, glancer)
+    return Plan(lesson.job, lesson.scorer, keys, understudy) if keys and understudy else None
+
+
 def planned(
     task: Task,
     teacher: Matcher | Model,
@@ -124,25 +145,19 @@ def planned(
     cardinality: Cardinality | None = None,
 ) -> Scored | None:
     """The scored task, if a plan serves it. Unless a model is given, its job needs no weights."""
-    if not _is_worth_planning(task, teacher):
+    if task.asked is not None or not is_worth_planning(task.job.extent, teacher, len(task.labels)):
         return None
-    report("Planning")
     glancer = Glancer(task.job)
-    lesson = _teach(task, teacher, glancer, 1)
-    if lesson.matches < _ENOUGH_MATCHES:
-        lesson = _teach(task, teacher, glancer, _POOL)
-    keys = lesson.matches >= _LEAST_MATCHES and _keys_for(lesson, glancer.words)
-    understudy = keys and _understudy_for(lesson, glancer)
-    if not keys or not understudy:
+    if not (plan := make_plan(lambda pool: glancer, teacher, task.labels)):
         return None
-
-    task = replace(task, job=replace(lesson.job, records=task.job.records))
-    pairs, candidate = scoring.pairs_to_score(task, [keys], uses_rivals=False)
-    scores = understudy.glance_at(glancer, pairs)
+    task = replace(task, job=replace(plan.sample, records=task.job.records))
+    blockers = [plan.keys]
+    pairs, candidate = scoring.pairs_to_score(task, blockers, uses_rivals=False)
+    scores = plan.understudy.glance_at(glancer, pairs)
     if isinstance(teacher, Model):
         scores = scoring.settled(task, pairs, scores)
-        return Scored(task, teacher, pairs, scores, candidate, [keys], understudy)
+        return Scored(task, teacher, pairs, scores, candidate, blockers, plan.understudy)
     scored = scoring.conclude(
-        task, [keys], pairs, candidate, lesson.scorer, scores, threshold, cardinality, lesson.job
+        task, blockers, pairs, candidate, plan.scorer, scores, threshold, cardinality, plan.sample
     )
-    return replace(scored, understudy=understudy)
+    return replace(scored, understudy=plan.understudy)

@@ -54,7 +54,7 @@ class Resolved:
     @classmethod
     def of(cls, scored: Scored, clusters: Array) -> "Resolved":
         task = scored.task
-        usual = habits(task.ids[0].table, scored.model.schema)
+        usual = habits([task.ids[0].table], scored.model.schema)
         shards, count = Shards([Shard.of(task.job)]), int(clusters.max(initial=-1)) + 1
         return cls(scored.model, scored.understudy, usual, shards, clusters, count, task.answers)
 

@@ -25,8 +25,11 @@ class BoostedScorer:
     correction: Correction | None = None
 
     def score(self, job: Job, pairs: Pairs, labels: Labels) -> Array:
-        traits = Traits(*self.reading.portraits[0].traits) if self.reading.portraits else None
-        return chance_of(self.log_odds(job, gather(job, pairs, traits), labels))
+        return chance_of(self.log_odds(job, gather(job, pairs, self.traits), labels))
+
+    @property
+    def traits(self) -> Traits | None:
+        return Traits(*self.reading.portraits[0].traits) if self.reading.portraits else None
 
     def log_odds(self, job: Job, evidence: Evidence, labels: Labels) -> Array:
         log_odds, _ = self.prior.believe(evidence, self.reading)

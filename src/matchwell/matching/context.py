@@ -5,7 +5,7 @@ import numpy as np
 from matchwell.matching.evidence import Evidence
 from matchwell.matching.odds import CERTAIN, chance_of
 from matchwell.matching.portrait import COMPARED, USUAL, Portrait, field_log_ratios, log_ratios
-from matchwell.matching.rivals import competition, rivals, totals, triangles
+from matchwell.matching.rivals import Rivals, competition, rivals, totals, triangles
 from matchwell.runtime import Array
 from matchwell.similarity.comparing import CONTAINED, EQUAL, EXTRA_FIELDS, LEVELS, REARRANGED
 
@@ -30,15 +30,19 @@ class Context:
             self.log_odds if known is None else known.clip(-CERTAIN, CERTAIN).astype(np.float32)
         )
         self.chance = chance_of(self.known)
-        self.rivals = rivals(count, pairs, self.known, places=3, floor=-CERTAIN)
-        self.partners = totals(count, pairs, self.chance).astype(np.float32)
         self.weight = field_log_ratios(evidence, portrait, slice(None)).sum(axis=0)
-        self.weight_rivals = rivals(count, pairs, self.weight, places=2, floor=-CERTAIN)
+        team = evidence.team
+        best, self.partners, heaviest = team.per_record(
+            (rivals(count, pairs, self.known, places=3, floor=-CERTAIN).scores, "best"),
+            (totals(count, pairs, self.chance).astype(np.float32), "sum"),
+            (rivals(count, pairs, self.weight, places=2, floor=-CERTAIN).scores, "best"),
+        )
+        self.rivals, self.weight_rivals = Rivals(best), Rivals(heaviest)
         # Odds against both records staying alone, which is what a rival has to beat.
         alone = np.log(1.02 - portrait.sides[:, 0]).sum()
         self.posterior = self.weight + portrait.job[0] - alone
-        self.competition = competition(count, pairs, self.posterior)
-        self.triangles = triangles(count, pairs, self.chance) if evidence.one_table else None
+        self.competition = team.step(lambda: competition(count, pairs, self.posterior, team))
+        self.triangles = triangles(count, pairs, self.chance, team) if evidence.one_table else None
 
     def features(self, part: Array | slice) -> Array:
         """A row per feature and a column per pair, all roughly between -2 and 2."""

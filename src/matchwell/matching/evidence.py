@@ -1,6 +1,6 @@
 """All that is known about pairs before anything is believed about which of them match."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,10 +19,11 @@ from matchwell.similarity.comparing import (
     UNSHARED_HALF,
     compare,
 )
-from matchwell.similarity.job import Job
+from matchwell.similarity.job import Extent, Job
 from matchwell.similarity.pairs import Pairs
 from matchwell.similarity.traits import Traits, field_traits
 from matchwell.similarity.weighing import random_pairs
+from matchwell.team import ALONE, Team
 
 CHUNK = 1 << 14
 LEADING_FIELDS = 2
@@ -60,6 +61,9 @@ class Evidence:
     outlines: Array  # Per table, what its neighbour lists look like.
     chance_levels: Array  # How many random pairs have each level of each field.
     field_traits: Array  # `Traits`, as rows.
+    extent: Extent  # Of the whole job, where these pairs are one share of it,
+    pair_count: int  # as is this.
+    team: Team = ALONE
 
     @property
     def name_conflict(self) -> Array:
@@ -67,7 +71,7 @@ class Evidence:
 
     @property
     def one_table(self) -> bool:
-        return self.sides[0] == self.sides[1]
+        return self.extent.one_table
 
 
 def count_levels(levels: Array, weights: Array | None = None) -> Array:
@@ -151,14 +155,7 @@ def gather(job: Job, pairs: Pairs, traits: Traits | None = None) -> Evidence:
             target[part] = row
 
     in_chunks(work, len(pairs), CHUNK)
-    outlines = chance_levels = np.empty(0)
-    if not is_portrayed:
-        conflicted = fixed[FIXED_FEATURES.index("name_conflict"), cosine > 0.5].sum() / 255
-        sides = [side_outline(job, side) for side in (records.left, records.right)]
-        outlines = np.column_stack([sides, [conflicted / ((cosine > 0.5).sum() + 3)] * 2])
-        chance = random_pairs(job, int(np.clip(len(pairs) // 10, 6000, 100_000)))
-        chance_levels = count_levels(compare(job, chance).levels.T)
-    return Evidence(
+    evidence = Evidence(
         pairs=pairs,
         cosine=cosine,
         fixed=fixed,
@@ -171,7 +168,30 @@ def gather(job: Job, pairs: Pairs, traits: Traits | None = None) -> Evidence:
         record_count=len(records),
         most_information=job.most_information,
         guess=guess,
-        outlines=outlines,
-        chance_levels=chance_levels,
+        outlines=np.empty(0),
+        chance_levels=np.empty(0),
         field_traits=np.array(traits),
+        extent=job.extent,
+        pair_count=len(pairs),
     )
+    if is_portrayed:
+        return evidence
+    sides = [side_outline(job, side) for side in (records.left, records.right)]
+    return with_outlook(evidence, sides, chance_levels(job, len(pairs)))
+
+
+def chance_count(pair_count: int) -> int:
+    return int(np.clip(pair_count // 10, 6000, 100_000))
+
+
+def chance_levels(job: Job, pair_count: int) -> Array:
+    return count_levels(compare(job, random_pairs(job, chance_count(pair_count))).levels.T)
+
+
+def with_outlook(evidence: Evidence, sides: list[Array], chance: Array) -> Evidence:
+    """With what a portrait needs: each table's outline, and the levels of random pairs."""
+    near = evidence.cosine > 0.5
+    conflicts = evidence.fixed[FIXED_FEATURES.index("name_conflict"), near].sum() / 255
+    conflicts, count = evidence.team.total(conflicts, near.sum())
+    outlines = np.column_stack([sides, [conflicts / (count + 3)] * 2])
+    return replace(evidence, outlines=outlines, chance_levels=chance)

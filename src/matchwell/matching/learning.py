@@ -6,6 +6,7 @@ label, which is what lets a second round learn from the first round's view of th
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -122,10 +123,14 @@ class Correction:
 
     def apply(self, job: Job, evidence: Evidence, base: Array, labels: Labels) -> Array:
         beliefs = [base]
-        for fitted in self.rounds:
+
+        def score(fitted: Round) -> Array:
             known = _with_answers(evidence, beliefs[-1], labels)
             describe = Describer(Context(evidence, beliefs[-1], fitted.portrait, known), base)
-            beliefs.append(_predict(job, fitted, describe, self.vocabulary, labels))
+            return _predict(job, fitted, describe, self.vocabulary, labels)
+
+        for fitted in self.rounds:
+            beliefs.append(evidence.team.step(partial(score, fitted)))
         return _combined(beliefs)
 
     @classmethod

@@ -4,7 +4,7 @@ It says how matches agree on each field (the m and u of Fellegi and Sunter), how
 a partner, and how many have several. This is what adapts one prior to any job.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -67,58 +67,65 @@ def field_log_ratios(evidence: Evidence, portrait: Portrait, part: Array | slice
     return log_ratios(evidence, portrait.match, portrait.random, portrait.traits[1], part)
 
 
-def _fit_mixture(evidence: Evidence, possible: float) -> tuple[Array, Array]:
+def _fit_mixture(evidence: Evidence) -> tuple[Array, Array]:
     """Fellegi and Sunter's model, by expectation-maximisation over a sample of the candidates."""
-    step = len(evidence.pairs) // 30_000 + 1
-    part = slice(None, None, step)
-    levels, random = evidence.levels[:, part], _log_shares(evidence.chance_levels + 0.3)
-    match, matches = USUAL.repeat(len(levels), axis=0), evidence.record_count / 5
+    step, extent = evidence.pair_count // 30_000 + 1, evidence.extent
+    shares = evidence.team.gathered((evidence.levels[:, ::step], evidence.rarity[:, ::step]))
+    levels, rarity = map(np.hstack, zip(*shares, strict=True))
+    sample, random = (
+        replace(evidence, levels=levels, rarity=rarity),
+        _log_shares(evidence.chance_levels + 0.3),
+    )
+    match, matches = USUAL.repeat(len(levels), axis=0), extent.records / 5
     for _ in range(6):
-        weight = log_ratios(evidence, match, random, evidence.field_traits[1], part).sum(axis=0)
-        chance = chance_of(weight + np.log((matches + 1) / (possible + 2)))
-        match, matches = (
-            _log_shares(count_levels(levels, chance) + _USUAL_MATCH),
-            step * chance.sum(),
-        )
-    odds = [
-        np.log((matches + 1) / (possible + 2)),
-        np.log((matches + 1) / (evidence.record_count + 1)),
-    ]
-    return match, np.array(odds, np.float32)
+        ratios = log_ratios(sample, match, random, evidence.field_traits[1], slice(None))
+        chance = chance_of(ratios.sum(axis=0) + np.log((matches + 1) / (extent.pairs + 2)))
+        match = _log_shares(count_levels(levels, chance) + _USUAL_MATCH)
+        matches = step * chance.sum()
+    odds = np.log((matches + 1) / np.array([extent.pairs + 2, extent.records + 1]))
+    return match, odds.astype(np.float32)
 
 
 def portray(evidence: Evidence, log_odds: Array, earlier: Portrait | None = None) -> Portrait:
     pairs, cosine, count = evidence.pairs, evidence.cosine, evidence.record_count
-    chance = chance_of(log_odds)
-    best = rivals(count, pairs, chance, places=2, floor=0.0).scores
-    partners = totals(count, pairs, chance)
+    chance, team, extent = chance_of(log_odds), evidence.team, evidence.extent
+    best, partners = team.per_record(
+        (rivals(count, pairs, chance, places=2, floor=0.0).scores, "best"),
+        (totals(count, pairs, chance), "sum"),
+    )
     # A cluster of hundreds must not outvote all the small ones.
     votes = chance / np.sqrt(np.maximum(partners[pairs.left], partners[pairs.right]).clip(1))
-    all_votes = votes.sum() + 1
-    mean = ((votes * cosine).sum() + 0.7) / all_votes
-    deviation = np.sqrt(((votes * (cosine - mean) ** 2).sum() + 0.02) / all_votes)
+    averaged = 1, cosine, cosine**2, 1 - chance, cosine > 0.98
+    best = team.counted(best)
+    sums, matches, best_by_side, match_levels, miss_levels = team.total(
+        np.array([(votes * amount).sum() for amount in averaged]),
+        chance.sum(),
+        np.array([best[:, side.start : side.stop].sum(axis=1) for side in evidence.sides]),
+        count_levels(evidence.levels, votes),
+        count_levels(evidence.levels, 1 - chance),
+    )
+    all_votes = sums[0] + 1
+    mean = (sums[1] + 0.7) / all_votes
+    deviation = np.sqrt((sums[2] - 2 * mean * sums[1] + mean**2 * sums[0] + 0.02) / all_votes)
 
     sides = []
-    for side, outline in zip(evidence.sides, evidence.outlines, strict=True):
-        own, size = slice(side.start, side.stop), len(side) + 1
-        matched = best[0, own].sum()
-        several = best[1, own].sum() / (matched + 1)
-        sides.append([matched / size, several, max(np.log((matched + 1) / size) / 5, -1), *outline])
-    left, right = map(len, evidence.sides)
-    possible = left * right / (2 if evidence.one_table else 1)
+    for size, (matched, again), outline in zip(
+        extent[:2], best_by_side, evidence.outlines, strict=True
+    ):
+        rare = max(np.log((matched + 1) / (size + 1)) / 5, -1)
+        sides.append([matched / (size + 1), again / (matched + 1), rare, *outline])
     job = [
-        *(np.log((chance.sum() + 1) / (possible + 2)), mean, deviation, evidence.one_table),
-        min(np.log(count + 1) / 10, 1),
-        (votes * (1 - chance)).sum() / all_votes,
-        (votes * (cosine > 0.98)).sum() / all_votes,
+        *(np.log((matches + 1) / (extent.pairs + 2)), mean, deviation, extent.one_table),
+        min(np.log(extent.records + 1) / 10, 1),
+        *sums[3:] / all_votes,
         np.log(evidence.field_traits[0].sum() + 1e-3) / 2,
     ]
     mixture, mixture_odds = (
-        (earlier.mixture, earlier.mixture_odds) if earlier else _fit_mixture(evidence, possible)
+        (earlier.mixture, earlier.mixture_odds) if earlier else _fit_mixture(evidence)
     )
     return Portrait(
-        match=_log_shares(count_levels(evidence.levels, votes) + _USUAL_MATCH),
-        near_miss=_log_shares(count_levels(evidence.levels, 1 - chance) + 0.5),
+        match=_log_shares(match_levels + _USUAL_MATCH),
+        near_miss=_log_shares(miss_levels + 0.5),
         random=_log_shares(evidence.chance_levels + 0.3),
         mixture=mixture,
         mixture_odds=mixture_odds,

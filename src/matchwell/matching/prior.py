@@ -41,14 +41,15 @@ class Reading:
         return cls(portraits, Relatives(**state["relatives"]), state["lift"])
 
 
-def _lift(log_odds: Array, one_table: bool, conflicted: float) -> float:
+def _lift(evidence: Evidence, log_odds: Array) -> float:
     """What to add to all log-odds, by a rule fitted on families that the prior had not seen.
 
     Trained on many jobs with few matches or none, the prior doubts too much once a job has shown
     that it has some, and most where it is least sure. Not so in one table whose near pairs mostly
-    conflict in a name (the share of `conflicted`): there the doubtful ones are relatives.
+    conflict in a name: there the doubtful ones are relatives.
     """
-    chances = chance_of(log_odds)
+    chances = evidence.team.pooled(chance_of(log_odds))
+    one_table, conflicted = evidence.one_table, evidence.outlines[0, -1]
     least, slope = (1.0, 4.0) if one_table else (0.7, 1.5)
     lift = min(least + slope * (1 - expected_f1(chances)), 2.5) * shown_to_match(chances)
     return lift * float(np.interp(one_table * conflicted, [0.55, 0.75], [1, 0]))
@@ -65,18 +66,23 @@ class Prior:
             return evidence.guess, Reading((), Relatives(np.empty(0), np.empty(0)), 0.0)
         beliefs = [evidence.guess]
         drawn: list[Portrait] = []
-        for at, network in enumerate(self.rounds):
-            drawn.append(
-                given.portraits[at] if given else portray(evidence, beliefs[-1], *drawn[-1:])
-            )
-            beliefs.append(score_round(network, Context(evidence, beliefs[-1], drawn[-1])))
+        team = evidence.team
+
+        def draw() -> Portrait:
+            return portray(evidence, beliefs[-1], *drawn[-1:])
+
+        def score() -> Array:
+            network = self.rounds[len(drawn) - 1]
+            return score_round(network, Context(evidence, beliefs[-1], drawn[-1]))
+
+        for at in range(len(self.rounds)):
+            drawn.append(given.portraits[at] if given else team.step(draw))
+            beliefs.append(team.step(score))
         # Later rounds can talk themselves into a wrong portrait, so the first keeps a say.
         log_odds = 0.8 * beliefs[-1] + 0.2 * beliefs[1]
         relatives = given.relatives if given else find_relatives(evidence, chance_of(log_odds))
         log_odds -= relatives.penalty(evidence)
-        reading = given or Reading(
-            tuple(drawn), relatives, _lift(log_odds, evidence.one_table, evidence.outlines[0, -1])
-        )
+        reading = given or Reading(tuple(drawn), relatives, _lift(evidence, log_odds))
         # Pairs whose names conflict are the ones that it does not doubt too much.
         withheld = evidence.one_table * evidence.name_conflict * min(reading.lift, 1.0)
         log_odds += reading.lift - withheld

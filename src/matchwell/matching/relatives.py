@@ -45,13 +45,18 @@ def find_relatives(evidence: Evidence, chances: Array) -> Relatives:
     names = traits.names * evidence.one_table
     found = Relatives(np.zeros(len(names), np.float32), np.zeros(len(names), bool))
     likely = np.where(chances > 0.3, chances, 0)
-    for field in np.flatnonzero(names).tolist():
-        share = (likely * _conflicts(evidence, field)).sum() / (likely.sum() + 2)
-        found.parting[field] = np.interp(share, [_USUAL_SHARE, _TELLING_SHARE], [0, 1])
+    if not names.any():
+        return found
+    fields = np.flatnonzero(names).tolist()
+    *conflicts, matches = evidence.team.total(
+        *((likely * _conflicts(evidence, field)).sum() for field in fields), likely.sum()
+    )
+    shares = np.array(conflicts) / (matches + 2)
+    found.parting[fields] = np.interp(shares, [_USUAL_SHARE, _TELLING_SHARE], [0, 1])
     if found.parting.any():
         weights, levels = likely * found.conflict(evidence), evidence.levels[: len(names)]
-        equal, compared = (
-            (held * weights).sum(axis=1) for held in (levels == EQUAL, is_compared(levels))
+        equal, compared = evidence.team.total(
+            *((held * weights).sum(axis=1) for held in (levels == EQUAL, is_compared(levels)))
         )
         shared = equal / (compared + 0.01)
         found.personal[:] = (shared < max(0.6, shared.max() - 0.2)) & (traits.information > 0.6)

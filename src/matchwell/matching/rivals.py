@@ -9,6 +9,7 @@ import numpy as np
 
 from matchwell.runtime import Array, in_chunks, kernel
 from matchwell.similarity.pairs import Pairs
+from matchwell.team import ALONE, Team
 
 _MOST_NEIGHBOURS = 64  # A hub must not cost the square of its degree.
 
@@ -43,35 +44,35 @@ def rivals(record_count: int, pairs: Pairs, scores: Array, places: int, floor: f
     return Rivals(best)
 
 
-def totals(record_count: int, pairs: Pairs, amounts: Array) -> Array:
+def totals(record_count: int, pairs: Pairs, amounts: Array, on_right: Array | None = None) -> Array:
     """Each record's sum of `amounts` over its pairs."""
-    return np.bincount(pairs.left, amounts, record_count) + np.bincount(
-        pairs.right, amounts, record_count
-    )
+    as_right = np.bincount(pairs.right, amounts if on_right is None else on_right, record_count)
+    return np.bincount(pairs.left, amounts, record_count) + as_right
 
 
 @kernel
 def _compete(left: Array, right: Array, odds: Array, claims: Array, sums: Array) -> None:
-    for _ in range(6):
-        for pair in range(len(odds)):
-            a, b = left[pair], right[pair]
-            on_a, on_b = max(sums[a] - claims[0, pair], 0.0), max(sums[b] - claims[1, pair], 0.0)
-            claims[0, pair], claims[1, pair] = odds[pair] / (1 + on_b), odds[pair] / (1 + on_a)
-            sums[a], sums[b] = on_a + claims[0, pair], on_b + claims[1, pair]
     for pair in range(len(odds)):
-        claims[0, pair] = max(sums[left[pair]] - claims[0, pair], 0.0)
-        claims[1, pair] = max(sums[right[pair]] - claims[1, pair], 0.0)
+        a, b = left[pair], right[pair]
+        on_a, on_b = max(sums[a] - claims[0, pair], 0.0), max(sums[b] - claims[1, pair], 0.0)
+        claims[0, pair], claims[1, pair] = odds[pair] / (1 + on_b), odds[pair] / (1 + on_a)
+        sums[a], sums[b] = on_a + claims[0, pair], on_b + claims[1, pair]
 
 
-def competition(record_count: int, pairs: Pairs, log_odds: Array) -> Array:
+def competition(record_count: int, pairs: Pairs, log_odds: Array, team: Team = ALONE) -> Array:
     """For each pair's left and right record, the log-odds that the pair loses to its rivals.
 
     This is belief propagation for one partner each: a rival with a better offer counts for little.
     """
     odds = np.exp(log_odds.clip(-25, 25).astype(np.float64))
-    claims = np.zeros((2, len(pairs)))
-    _compete(pairs.left, pairs.right, odds, claims, np.zeros(record_count))
-    return np.log1p(claims.astype(np.float32))
+    claims, sums = np.zeros((2, len(pairs))), np.zeros(record_count)
+    for sweep in range(6):
+        _compete(pairs.left, pairs.right, odds, claims, sums)
+        if team.size > 1 and sweep % 2:
+            own = totals(record_count, pairs, *claims)
+            (sums,) = team.per_record((own, "sum"))
+    lost = np.array([sums[pairs.left], sums[pairs.right]]) - claims
+    return np.log1p(lost.clip(0).astype(np.float32))
 
 
 @kernel
@@ -107,16 +108,17 @@ def _triangles(
                 own[other[at]] = 0
 
 
-def triangles(record_count: int, pairs: Pairs, chances: Array) -> Array:
+def triangles(record_count: int, pairs: Pairs, chances: Array, team: Team = ALONE) -> Array:
     """Over third records compared with both: the expected number that match only the left one,
     only the right one and both, and the greatest chance that one matches both."""
-    chances = chances.astype(np.float32, copy=False)
-    degree = totals(record_count, pairs, np.ones(len(pairs))).astype(np.int64)
+    left, right, chances = team.touching(pairs.left, pairs.right, chances.astype(np.float32))
+    record_count = max(record_count, int(left.max(initial=0)) + 1, int(right.max(initial=0)) + 1)
+    degree = np.bincount(np.append(left, right), minlength=record_count)
     start = np.concatenate([[0], degree.cumsum()])
     other, chance = np.empty(start[-1], np.int32), np.empty(start[-1], np.float32)
     cursor = start[:-1].copy()
-    _list_neighbours(pairs.right, pairs.left, chances, cursor, other, chance)
-    _list_neighbours(pairs.left, pairs.right, chances, cursor, other, chance)
+    _list_neighbours(right, left, chances, cursor, other, chance)
+    _list_neighbours(left, right, chances, cursor, other, chance)
 
     def work(part: slice) -> Array:
         out = np.empty((4, part.stop - part.start), np.float32)

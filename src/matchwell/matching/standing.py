@@ -10,6 +10,7 @@ from matchwell.runtime import Array, kernel
 from matchwell.similarity.job import Job
 from matchwell.similarity.search import Neighbours
 
+OUTLINED = 3000  # Records of each table.
 STANDING = (
     *("rival", "lead", "second_rival", "fifth_rival", "last_rival", "height", "rank"),
     *("gap_above", "gap_below", "common", "common_above", "twin", "twin_lead", "copies"),
@@ -72,7 +73,7 @@ def standing(job: Job, records: Array, others: Array, cosines: Array) -> Array:
     """A row per name in `STANDING`, from 0 to 1: how each of `records` sees its pair."""
     out = np.zeros((len(STANDING), len(records)), np.float32)
     rivals = np.full(len(records), -1, np.int32)
-    theirs = np.zeros(len(job.records) + 1, np.float32)  # The last is for the padding, -1.
+    theirs = np.zeros(job.neighbour_count + 1, np.float32)  # The last is for the padding, -1.
     _stand(job.neighbours, records, others, cosines, theirs, out, rivals)
     # A rival that is a near copy of the other record may be a second match and no rival at all.
     twin = np.where(rivals < 0, 0, job.cosines(others, rivals.clip(0)))
@@ -82,10 +83,21 @@ def standing(job: Job, records: Array, others: Array, cosines: Array) -> Array:
 
 def side_outline(job: Job, side: range) -> Array:
     """What the neighbour lists of one table look like, which hints at how many rows match."""
-    asked = job.records.sample(side, 3000, job.seed)
-    records, cosines = (lists[asked] for lists in job.neighbours)
+    asked, lists = job.records.sample(side, OUTLINED, job.seed), job.neighbours
+    own = Neighbours(lists.records[asked], lists.cosines[asked])
+    sums = outline_sums(asked, own, lists.records[own.records[:, 0]], job.records.copies[asked])
+    return outline_of(sums, len(side) / max(len(job.records), 1))
+
+
+def outline_of(sums: Array, share_of_records: float) -> Array:
+    outline = sums[1:] / max(sums[0], 1)
+    return np.append(outline, [np.sqrt(outline[-1]), share_of_records]).astype(np.float32)
+
+
+def outline_sums(asked: Array, lists: Neighbours, theirs: Array, copies: Array) -> Array:
+    """Over some records, given the neighbours of each one's nearest; the first is their number."""
+    records, cosines = lists
     gaps = np.where(records[:, 1:] >= 0, cosines[:, :-1] - cosines[:, 1:], 0)
-    theirs = job.neighbours.records[records[:, 0]]
     traits = [
         *(cosines[:, 0], cosines[:, 0] > 0.97, cosines[:, 4], cosines[:, -1]),
         *(3 * gaps[:, 0], 3 * gaps[:, 1], 3 * gaps.max(axis=1), gaps[:, 0] > 0.15),
@@ -95,9 +107,6 @@ def side_outline(job: Job, side: range) -> Array:
         ((theirs[:, :10, None] == records[:, None, :10]) & (records[:, None, :10] >= 0))
         .any(axis=2)
         .mean(axis=1),
-        job.records.copies[asked] > 1,
+        copies > 1,
     ]
-    outline = np.sum(traits, axis=1) / max(len(asked), 1)
-    return np.append(outline, [np.sqrt(outline[-1]), len(side) / max(len(job.records), 1)]).astype(
-        np.float32
-    )
+    return np.append(len(asked), np.sum(traits, axis=1))

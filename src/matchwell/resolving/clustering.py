@@ -42,11 +42,13 @@ def cluster(
     same: Pairs | None = None,
     different: Pairs | None = None,
     stands_for: Array | None = None,
+    numbers: Array | None = None,
 ) -> Array:
     """For each record, the lowest record of its cluster. `same` and `different` always hold.
 
     Clusters that are each other's best offer merge, all at once, until no average is high enough.
     A record that `stands_for` several brings the others, unseen, into its cluster.
+    Records taken from a larger job give their `numbers` there, which settle ties.
     """
     same, different = same or Pairs.none(), different or Pairs.none()
     root = components(record_count, same)
@@ -59,27 +61,23 @@ def cluster(
     likely = total >= threshold
     reach = components(record_count, Pairs(left[likely], right[likely]))
     inside = np.flatnonzero(reach[left] == reach[right])
+    known_as = np.arange(record_count, dtype=np.int32) if numbers is None else numbers
     share_count = len(inside) // _SHARE + 1
     share = reach[left[inside]] % share_count
 
     def work(number: int) -> None:
         own = inside[share == number]
-        _merge(left[own], right[own], total[own], threshold, reach, root, size)
+        _merge(left[own], right[own], total[own], threshold, (reach, root, size, known_as))
 
     each(work, range(share_count))
     return components(record_count, Pairs(root, np.arange(record_count, dtype=np.int32)))
 
 
 def _merge(
-    left: Array,
-    right: Array,
-    total: Array,
-    threshold: float,
-    reach: Array,
-    root: Array,
-    size: Array,
+    left: Array, right: Array, total: Array, threshold: float, by_record: tuple[Array, ...]
 ) -> None:
     """Merge within whole components, changing `root` and `size` for their records alone."""
+    reach, root, size, known_as = by_record
     seen: Array = np.ones(len(total))
     active = np.ones(len(total), bool)
     best, is_open = np.empty(len(root), np.int32), np.empty(len(root), bool)
@@ -96,7 +94,8 @@ def _merge(
         if not len(offers):
             return
         # With near ties scrambled, a large cluster halves each round instead of shrinking by one.
-        scramble = keys[offers].astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(20)
+        named = Pairs(known_as[left[offers]], known_as[right[offers]]).keys
+        scramble = named.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(20)
         hundredths = (100 * average[offers]).round().astype(np.int64)
         offers = offers[np.argsort(scramble.astype(np.int64) - (hundredths << 44))]
         place, ends = np.arange(len(offers), dtype=np.int32), (left[offers], right[offers])

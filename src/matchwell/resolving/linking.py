@@ -6,6 +6,7 @@ import numpy as np
 
 from matchwell.matching.odds import expected_f1, shown_to_match
 from matchwell.runtime import Array
+from matchwell.team import ALONE, Team
 
 Cardinality = Literal["1:1", "n:1", "1:n", "n:n"]
 """Left to right: under "n:1", many left rows may share a right row, and each has only one."""
@@ -24,16 +25,17 @@ def choose_threshold(scores: Array) -> float:
     return round(shown * max(expected_f1(scores) / 2, 0.3) + (1 - shown) * 0.5, 3)
 
 
-def infer_cardinality(left: Array, right: Array, scores: Array) -> Cardinality:
-    """A side has one partner a record unless a fair share of its records clearly have several."""
+def infer_cardinality(left: Array, right: Array, scores: Array, team: Team = ALONE) -> Cardinality:
+    """A side has one partner a record unless a fair share of its records clearly have several.
 
-    def single(records: Array) -> bool:
-        partners = np.bincount(records[scores > 0.75])
-        return bool((partners > 1).sum() <= 3 + _SEVERAL * (partners > 0).sum())
-
-    if single(left):
-        return "1:1" if single(right) else "n:1"
-    return "1:n" if single(right) else "n:n"
+    A record's likely pairs must all be in one share.
+    """
+    partners = [np.bincount(records[scores > 0.75]) for records in (left, right)]
+    counts = team.total(*(np.array([(p > 1).sum(), (p > 0).sum()]) for p in partners))
+    single_left, single_right = (several <= 3 + _SEVERAL * some for several, some in counts)
+    if single_left:
+        return "1:1" if single_right else "n:1"
+    return "1:n" if single_right else "n:n"
 
 
 def _best_of_each(records: Array, gains: Array) -> Array:

@@ -1,5 +1,7 @@
 """Compare pairs at a glance: a few features a field, at a tenth of the cost of `comparing`."""
 
+from functools import cached_property
+
 import numpy as np
 
 from matchwell.runtime import Array, in_chunks, kernel, prefetch
@@ -115,9 +117,13 @@ def _glance(
 
 class Glancer:
     def __init__(self, job: Job) -> None:
-        self.words = job.records.without_trigrams()
-        self.idf = information(self.words.frequencies.at_least(job.known))
-        self._weights = self.idf, self.idf[self.words.tokens.value_term], job.quantiles
+        self.job, self.words = job, job.records.without_trigrams()
+        self.frequencies = self.words.frequencies.at_least(job.known)
+
+    @cached_property
+    def _weights(self) -> tuple[Array, Array, Array]:
+        idf = information(self.frequencies)
+        return idf, idf[self.words.tokens.value_term], self.job.quantiles
 
     def features(self, first: Array, second: Array) -> Array:
         """Pairs x fields x GLANCES, from 0 to about 1; all 0 where a value is missing."""

@@ -2,18 +2,40 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from matchwell.runtime import Array
 from matchwell.similarity.rarity import information, quantiles
-from matchwell.similarity.search import Neighbours, best_of, build_index, search
+from matchwell.similarity.search import Neighbours, build_index, search
 from matchwell.similarity.vectors import Vectors, cosines, vectorise
 from matchwell.tables.records import Records
 from matchwell.tables.tokens import Frequencies
 
 DEPTH = 20
 """Neighbours kept for each record."""
+
+
+class Extent(NamedTuple):
+    """How many records each table has. With one table, both numbers are the same."""
+
+    left: int
+    right: int
+    one_table: bool
+
+    @property
+    def records(self) -> int:
+        return self.left if self.one_table else self.left + self.right
+
+    @property
+    def pairs(self) -> float:
+        return self.left * self.right / (1 + self.one_table)
+
+    @property
+    def asking_side(self) -> int:
+        """The smaller table, 0 or 1."""
+        return int(self.right < self.left)
 
 
 @dataclass(frozen=True)
@@ -28,10 +50,26 @@ class Job:
     known: Frequencies | None = None
     """A saved model's frequencies, so that a small batch is weighed as the whole table was."""
     seed: int = 0
-    surroundings: Array | None = None
-    """Each record's `DEPTH` neighbours, padded with -1, where they are known without a search."""
+    surroundings: Neighbours | None = None
+    """Each record's `DEPTH` neighbours, where they are known without a search.
+
+    Only its best two need be records of this job: the rest may be numbered on from those.
+    """
     focus: Array | None = None
     """In one table, the only records whose neighbours are wanted. The rest are there as rivals."""
+    whole: Extent | None = None
+    """Of the whole job, where these records are only some of its own."""
+
+    @property
+    def extent(self) -> Extent:
+        records = self.records
+        return self.whole or Extent(len(records.left), len(records.right), records.one_table)
+
+    @property
+    def by_size(self) -> tuple[range, range]:
+        """The records here of the smaller table and of the larger."""
+        sides = self.records.left, self.records.right
+        return sides[self.extent.asking_side], sides[1 - self.extent.asking_side]
 
     @cached_property
     def frequencies(self) -> Frequencies:
@@ -56,11 +94,11 @@ class Job:
 
     @cached_property
     def neighbours(self) -> Neighbours:
-        if (records := self.surroundings) is None:
-            return self.nearest(DEPTH)
-        held, cosines = records >= 0, np.zeros(records.shape, np.float32)
-        cosines[held] = self.cosines(np.nonzero(held)[0].astype(np.int32), records[held])
-        return best_of([Neighbours(records, cosines)], len(records), DEPTH)
+        return self.surroundings or self.nearest(DEPTH)
+
+    @cached_property
+    def neighbour_count(self) -> int:
+        return int(self.neighbours.records.max(initial=len(self.records))) + 1
 
     def nearest(self, depth: int) -> Neighbours:
         """For every record, its `depth` nearest in the other table, or in the only one."""

@@ -15,15 +15,30 @@ def information(frequencies: Frequencies) -> Array:
     return np.log(np.float32(frequencies.total + 2) / counts)
 
 
-def fit_knots(records: Records) -> Array:
-    """For each field, evenly spaced quantiles of its numbers or dates; NaN where it has none."""
-    knots = np.full((records.values.shape[1], _KNOTS), np.nan)
-    for field in np.unique(records.value_field[np.isfinite(records.numbers)]):
-        column = records.values[:, field]
-        held = np.sort(records.numbers[column[column >= 0]])
-        held = held[np.isfinite(held)]
-        knots[field] = held[np.around(np.linspace(0, len(held) - 1, _KNOTS)).astype(np.intp)]
-    return knots
+def number_counts(records: Records) -> list[tuple[Array, Array]]:
+    """For each field, its numbers or dates, and how many records have each."""
+    found = []
+    for field, column in enumerate(records.values.T):
+        own = records.values_of(field)
+        held = np.flatnonzero(np.isfinite(records.numbers[own]))
+        counts = np.bincount(column[column >= 0] - own.start) if len(held) else held
+        found.append((records.numbers[own][held], counts[held]))
+    return found
+
+
+def evenly_spaced(numbers: Array, counts: Array, size: int) -> Array:
+    """Quantiles, from the least to the greatest; NaN if there are no numbers."""
+    if not len(numbers):
+        return np.full(size, np.nan)
+    order = numbers.argsort()
+    places = np.around(np.linspace(0, counts.sum() - 1, size))
+    return numbers[order][
+        np.searchsorted(counts[order].cumsum(), places, "right").clip(max=len(order) - 1)
+    ]
+
+
+def fit_knots(counted: list[tuple[Array, Array]]) -> Array:
+    return np.array([evenly_spaced(*field, _KNOTS) for field in counted])
 
 
 def quantiles(records: Records, knots: Array) -> Array:

@@ -10,13 +10,15 @@ import numpy as np
 
 from matchwell.runtime import Array, in_chunks, kernel
 from matchwell.similarity.glancing import Glancer
-from matchwell.similarity.search import build_index, search
+from matchwell.similarity.job import Extent
+from matchwell.similarity.rarity import information
+from matchwell.similarity.search import Neighbours, build_index, search
 from matchwell.similarity.vectors import Vectors, stacked
 from matchwell.tables.distinct import sorted_distinct
 from matchwell.tables.records import Records
-from matchwell.tables.tokens import Tokens, load_ahead, record_tokens
+from matchwell.tables.tokens import Frequencies, Tokens, load_ahead, record_tokens
 
-_SEARCHED, _COMPANIONS = 24, 5
+SEARCHED, _COMPANIONS = 24, 5
 _POSTINGS = 1500  # For each seed, of the words that are followed.
 
 
@@ -42,46 +44,64 @@ def _list_words(tokens: Tokens, values: Array, slot: Array, out: Array, sizes: A
     return count
 
 
-def _followed_terms(words: Records, seeds: Array) -> Array:
+def seed_count(extent: Extent) -> int:
+    return int(np.clip(extent.records // 700, 1000, 5000))
+
+
+def followed_words(glancer: Glancer, seeds: Array) -> Frequencies:
     """Each seed's rarest words, up to a budget of postings."""
+    words, known = glancer.words, glancer.frequencies
     terms, seed, _ = record_tokens(words.tokens, words.values[seeds])
-    counts = words.frequencies.counts[terms].astype(np.int64)
+    counts = known.counts[terms].astype(np.int64)
     order = np.lexsort((counts, seed))
     terms, seed, counts = terms[order], seed[order], counts[order]
     before = counts.cumsum() - counts
     spent = before - before[np.searchsorted(seed, seed)]
-    return sorted_distinct(terms[(counts > 1) & ((spent + counts <= _POSTINGS) | (spent < 20))])
+    terms = sorted_distinct(terms[(counts > 1) & ((spent + counts <= _POSTINGS) | (spent < 20))])
+    return Frequencies(known.hashes[terms], known.counts[terms], known.total)
 
 
-def _nearest_by_words(words: Records, idf: Array, seeds: Array, among: range) -> Array:
-    followed = _followed_terms(words, seeds)
-    slot = np.full(len(idf), -1, np.int32)
-    slot[followed] = np.arange(len(followed))
-    weights = np.sqrt(idf[followed])
-    widest = int(np.diff(words.tokens.token_start).max(initial=0)) * words.values.shape[1]
+def word_vectors(words: Records, followed: Frequencies) -> Vectors:
+    """Records as their followed words, whose product is the information that two share."""
+    slot = np.full(len(words.frequencies.hashes), -1, np.int32)
+    terms = words.frequencies.find(followed.hashes)
+    slot[terms[terms >= 0]] = np.flatnonzero(terms >= 0)
+    weights = np.sqrt(information(followed))
+    widest = int(np.diff(words.tokens.token_start).max(initial=0))
 
     def work(part: slice) -> Vectors:
         values = words.values[part]
-        terms, sizes = np.empty(len(values) * widest + 1, np.int32), np.empty(len(values), np.int64)
+        terms, sizes = np.empty(widest * values.size + 1, np.int32), np.empty(len(values), np.int64)
         terms = terms[: _list_words(words.tokens, values, slot, terms, sizes)].copy()
         return Vectors(np.append(0, sizes.cumsum()), terms, weights[terms])
 
-    vectors = stacked(in_chunks(work, len(words), 1 << 14))
-    index = build_index(vectors, len(followed), among)
-    return search(vectors, index, seeds, _SEARCHED, budget=2 * _POSTINGS, rescored=0).records
+    return stacked(in_chunks(work, len(words), 1 << 14))
 
 
-def draw_sample(glancer: Glancer, seed: int, kept: Array, pool: int = 1) -> Sample:
+def nearest_by_words(
+    vectors: Vectors,
+    followed: Frequencies,
+    among: range,
+    seeds: Array,
+    asking: Vectors | None = None,
+) -> Neighbours:
+    index = build_index(vectors, len(followed.hashes), among)._replace(cost=followed.counts)
+    # A seed from elsewhere may find itself.
+    depth = SEARCHED + (asking is not None)
+    return search(vectors, index, seeds, depth, budget=2 * _POSTINGS, rescored=0, asking=asking)
+
+
+def draw_sample(glancer: Glancer, kept: Array, pool: int = 1) -> Sample:
     """The records in `kept` are members too.
 
     Where matches are rare, draw a `pool` of so many times the seeds: those with the likest
     records are used.
     """
-    words = glancer.words
-    smaller, larger = sorted((words.left, words.right), key=len)
-    count = int(np.clip(len(words) // 700, 1000, 5000))
-    seeds = np.sort(words.sample(smaller, pool * count, seed))
-    found = _nearest_by_words(words, glancer.idf, seeds, larger)
+    words, job = glancer.words, glancer.job
+    (smaller, larger), count = job.by_size, seed_count(job.extent)
+    seeds = np.sort(words.sample(smaller, pool * count, job.seed))
+    followed = followed_words(glancer, seeds)
+    found = nearest_by_words(word_vectors(words, followed), followed, larger, seeds).records
     likeness = np.full(found.shape, -1, np.float32)
     asking, place = np.nonzero(found >= 0)
     likeness[asking, place] = glancer.likeness(seeds[asking], found[asking, place])

@@ -12,6 +12,8 @@ import numpy as np
 from matchwell.runtime import Array, in_chunks, kernel, prefetch
 from matchwell.similarity.vectors import Vectors, dot, load_row, spread
 
+BUDGET, RESCORED = 3000, 50
+
 
 class Index(NamedTuple):
     postings: Vectors  # A row per term, holding records counted from `first`.
@@ -154,6 +156,7 @@ def _search(
     rescored: int,
     work: _Scratch,
     out: Neighbours,
+    partial: Array,
 ) -> None:
     for row in range(len(queries)):
         query = np.int64(queries[row])
@@ -181,9 +184,11 @@ def _search(
             found = np.int64(work.items[at])
             if found >= 0:
                 cosine = dot(vectors, found, work.dense)
-                if cosine > best[0] or (cosine == best[0] and found < records[0]):
+                if len(partial):
+                    records[at], best[at], partial[row, at] = found, cosine, work.scores[at]
+                elif cosine > best[0] or (cosine == best[0] and found < records[0]):
                     _sink(best, records, len(best), cosine, found)
-        _sort_heap(best, records, len(best))
+        _sort_heap(best, records, 0 if len(partial) else len(best))
         spread(asking, query, work.dense, 0.0)
 
 
@@ -193,17 +198,20 @@ def search(
     queries: Array,
     k: int,
     *,
-    budget: int = 3000,
-    rescored: int = 50,
+    budget: int = BUDGET,
+    rescored: int = RESCORED,
     asking: Vectors | None = None,
+    partial: Array | None = None,
 ) -> Neighbours:
     """The `k` records of the index nearest to each query, never the query itself.
 
     Queries are rows of `asking`, which by default are the `vectors` that the index was made from.
+    Given room for their `partial` cosines, all `k` rescored records come back, in no order.
     """
     from_inside, asking = asking is None, asking or vectors
-    rescored = max(k, min(rescored, index.size))
+    rescored = max(k, min(rescored, index.size)) if partial is None else k
     out = Neighbours(np.empty((len(queries), k), np.int32), np.empty((len(queries), k), np.float32))
+    sums = np.empty((0, 0), np.float32) if partial is None else partial
     room = max(rescored, int(np.diff(asking.start).max(initial=0)))
 
     def work(part: slice) -> None:
@@ -217,7 +225,16 @@ def search(
         )
         found = Neighbours(out.records[part], out.cosines[part])
         _search(
-            vectors, index, asking, queries[part], from_inside, budget, rescored, scratch, found
+            vectors,
+            index,
+            asking,
+            queries[part],
+            from_inside,
+            budget,
+            rescored,
+            scratch,
+            found,
+            sums[part],
         )
 
     in_chunks(work, len(queries), max(512, index.size // 64), "Finding candidates")

@@ -5,6 +5,7 @@ random pairs do not, identify; a price that varies by shop or the date of a row 
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -12,12 +13,13 @@ from matchwell.runtime import Array, report
 from matchwell.similarity.comparing import COVERED_MOST, ELSEWHERE, GRAMS, MISSING, compare
 from matchwell.similarity.job import Job
 from matchwell.similarity.pairs import Pairs
-from matchwell.similarity.rarity import fit_knots
-from matchwell.similarity.search import build_index, search
-from matchwell.similarity.traits import field_traits
+from matchwell.similarity.rarity import fit_knots, number_counts
+from matchwell.similarity.search import Neighbours, build_index, search
+from matchwell.similarity.traits import Traits, field_traits
 from matchwell.tables.records import Records
 
-_PILOT_QUERIES = 1000
+PILOT_QUERIES, PILOT_DEPTH = 1000, 10
+PILOT_EFFORT: dict[str, Any] = {"budget": 2000, "rescored": 30}
 
 
 def random_pairs(job: Job, count: int) -> Pairs:
@@ -58,28 +60,35 @@ def _beyond_households(likeness: Array, present: Array, names: Array) -> Array:
 
 
 def unweighed(records: Records, seed: int = 0) -> Job:
-    return Job(records, np.ones(records.values.shape[1]), fit_knots(records), seed=seed)
+    return Job(
+        records, np.ones(records.values.shape[1]), fit_knots(number_counts(records)), seed=seed
+    )
 
 
 def weigh(job: Job) -> Job:
     report("Weighing columns")
-    records, seed = job.records, job.seed
     if len(job.field_weights) < 2:
         return job
-    smaller, larger = sorted((records.left, records.right), key=len)
-    queries = records.sample(smaller, _PILOT_QUERIES, seed)
+    smaller, larger = job.by_size
+    queries = job.records.sample(smaller, PILOT_QUERIES, job.seed)
     index = build_index(job.vectors, len(job.idf), larger)
-    found = search(job.vectors, index, queries, 10, budget=2000, rescored=30)
+    found = search(job.vectors, index, queries, PILOT_DEPTH, **PILOT_EFFORT)
+    return replace(job, field_weights=field_weights(job, queries, found, field_traits(job)))
+
+
+def field_weights(job: Job, queries: Array, found: Neighbours, traits: Traits) -> Array:
+    """From the pilot search of an unweighed job."""
+    records = job.records
     # The pairs that stand out most from the tenth best are the likeliest matches.
     lead = found.cosines[:, 0] - 0.5 * found.cosines[:, -1]
     kept = np.argsort(-lead, kind="stable")[: max(20, len(queries) // 3)]
     kept = kept[found.records[kept, 0] >= 0]
     likeness, present = _likeness(job, Pairs.of(queries[kept], found.records[kept, 0]))
-    chance, traits = _mean(*_likeness(job, random_pairs(job, 1000)), 0.0), field_traits(job)
+    chance = _mean(*_likeness(job, random_pairs(job, 1000)), 0.0)
     near = _beyond_households(likeness, present, (traits.names > 0) & records.one_table)
     filled = (present.sum(axis=0) + 1) / (len(present) + 1)
     # In one table the nearest pairs may be members of a household, who differ just in a name.
     least = np.maximum(0.1, 0.8 * traits.names * records.one_table)
     weights = ((near - chance) / (1 - chance)).clip(least) ** 1.25 * filled.clip(0.05) ** 0.5
     weights *= traits.own_share
-    return replace(job, field_weights=weights / weights.max())
+    return weights / weights.max()

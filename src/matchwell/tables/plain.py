@@ -1,7 +1,7 @@
 """Rows of plain values, where each distinct value is held once."""
 
 from collections.abc import Sequence
-from functools import partial
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from matchwell.runtime import Array, each
 from matchwell.tables.distinct import Distinct, dense_ranks, distinct, sorted_distinct
 from matchwell.tables.schema import Field, Schema
 from matchwell.tables.table import Table
-from matchwell.tables.values import day_comes_first, habit_of, plain_text, plain_values
+from matchwell.tables.values import day_comes_first, plain_text, plain_values, writes_decimal_commas
 
 
 class Plain(NamedTuple):
@@ -76,19 +76,17 @@ def _sorted_values(plain: pl.DataFrame) -> tuple[pl.DataFrame, Array]:
     return ordered.filter(is_new), positions
 
 
-def encode(tables: Sequence[Table], field: Field) -> tuple[pl.DataFrame, Array]:
+def encode(
+    tables: Sequence[Table], field: Field, habit: bool | None = None
+) -> tuple[pl.DataFrame, Array]:
     """A field's distinct plain values in sorted order, and each row's position among them."""
-    sides = [
-        _distinct_cells(*side) for side in zip(tables, (field.left, field.right), strict=False)
-    ]
-    plain = [
-        plain_values(
-            own.cells,
-            field.kind,
-            day_first=field.kind != "date" or day_comes_first(own.cells, other.cells),
-        )
-        for own, other in zip(sides, reversed(sides), strict=True)
-    ]
+    names = field.left, field.right
+    sides = [_distinct_cells(*side) for side in zip(tables, names, strict=False)]
+    plain = []
+    for own, other in zip(sides, reversed(sides), strict=True):
+        asks = habit is None and field.kind == "date"
+        day_first = day_comes_first(own.cells, other.cells) if asks else bool(habit)
+        plain.append(plain_values(own.cells, field.kind, day_first=day_first, comma=bool(habit)))
     values, positions = _sorted_values(pl.concat(plain, rechunk=True))
     by_side = zip(np.split(positions, [len(plain[0])]), sides, strict=False)
     return values, np.concatenate([at[side.of_row] for at, side in by_side])
@@ -98,9 +96,10 @@ def _fields(schema: Schema) -> Sequence[Field]:
     return schema.fields or [Field((), ())]  # No field at all is one that is always missing.
 
 
-def plain_rows(tables: Sequence[Table], schema: Schema) -> Plain:
-    """The rows of one table or two. `values` is laid out a column at a time."""
-    plain, codes = zip(*each(partial(encode, tables), _fields(schema)), strict=True)
+def plain_rows(tables: Sequence[Table], schema: Schema, usual: Sequence[bool] = ()) -> Plain:
+    """The rows of one table or two, or of part of one with the `usual` habits."""
+    fields = list(zip_longest(_fields(schema), usual))
+    plain, codes = zip(*each(lambda given: encode(tables, *given), fields), strict=True)
     values, first = np.empty((len(codes[0]), len(codes)), np.int32, order="F"), 0
     for field, (own, column) in enumerate(zip(plain, codes, strict=True)):
         values[:, field], first = np.where(column < 0, -1, column + first), first + len(own)
@@ -109,9 +108,21 @@ def plain_rows(tables: Sequence[Table], schema: Schema) -> Plain:
     return Plain(values, every["text"], every["number"].fill_null(np.nan).to_numpy(), value_field)
 
 
-def habits(table: Table, schema: Schema) -> list[bool]:
-    """How a table spells each field's dates or numbers, which a few rows may not show."""
-    return [habit_of(_distinct_cells(table, f.left).cells, f.kind) for f in _fields(schema)]
+def habits(tables: Sequence[Table], schema: Schema) -> list[bool]:
+    """How the first table spells each field's dates or numbers, which a few rows may not show."""
+    found = []
+    for field in _fields(schema):
+        own, *other = (
+            _distinct_cells(*side).cells
+            for side in zip(tables, (field.left, field.right), strict=False)
+        )
+        is_date = field.kind == "date"
+        found.append(
+            day_comes_first(own, [own, *other][-1])
+            if is_date
+            else field.kind == "number" and writes_decimal_commas(own)
+        )
+    return found
 
 
 def further_rows(table: Table, schema: Schema, usual: Sequence[bool]) -> Plain:

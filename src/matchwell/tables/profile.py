@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from matchwell.tables.distinct import distinct
-from matchwell.tables.table import Table
+from matchwell.tables.distinct import distinct, sorted_distinct
+from matchwell.tables.table import ENDING_NUMBER, Census, Table
 from matchwell.tables.values import Kind, detect_kind, plain_text, plain_values
 
 _SAMPLE_VALUES = 1500
@@ -70,7 +70,16 @@ class Profile:
         """Whether the column is named as a reference and holds a different code in every row."""
         named = _KEY_WORDS.intersection(name_words(self.name)[-1:])
         coded = named and self.cells.str.contains(r"^\S*\d\S*$").all(ignore_nulls=False)
-        return bool(coded) and self.cells.n_unique() == len(self.cells) > 3
+        return bool(coded) and self.census.distinct == self.census.rows > 3
+
+    @cached_property
+    def census(self) -> Census:
+        if self.table and self.table.census:
+            return self.table.census(self.name)
+        numbers = self.cells.str.extract(ENDING_NUMBER).cast(pl.Int64, strict=False).drop_nulls()
+        found = sorted_distinct(numbers.to_numpy())
+        span = int(found[-1] - found[0]) if len(found) else 0
+        return Census(len(self.cells), self.cells.n_unique(), len(found), span)
 
     @property
     def is_constant(self) -> bool:
@@ -83,11 +92,9 @@ class Profile:
             return False
         if self.sample.str.replace(r"\d{1,15}$", "").n_unique() > 1:
             return False
-        numbers = self.cells.str.extract(r"(\d{1,15})$").cast(pl.Int64, strict=False).to_numpy()
-        numbers = np.unique(numbers[~np.isnan(numbers)])
-        if len(numbers) < len(self.cells):
+        if self.counted["count"].max() != 1:
             return False
-        return bool(numbers[-1] - numbers[0] < 1.1 * len(numbers))
+        return self.census.numbers == self.census.rows > self.census.span / 1.1
 
 
 def _shares(items: pl.Series) -> dict[str, float]:

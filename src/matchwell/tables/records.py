@@ -84,11 +84,15 @@ class Records:
             total ^= total >> np.uint64(31)
         return total
 
+    def luck(self, records: Array, seed: int) -> Array:
+        """The records with the least are sampled first."""
+        return (self.content_hash[records] + np.uint64(seed)) * np.uint64(0xD6E8FEB86659FD93)
+
     def sample(self, among: range, size: int, seed: int = 0) -> Array:
         """Up to `size` filled records of `among`, in an order that looks random."""
         records = np.arange(among.start, among.stop, dtype=np.int32)
         records = records[~self.blank[records]]
-        keys = (self.content_hash[records] + np.uint64(seed)) * np.uint64(0xD6E8FEB86659FD93)
+        keys = self.luck(records, seed)
         if len(records) > size:
             kept = keys <= np.partition(keys, size - 1)[size - 1]
             records, keys = records[kept], keys[kept]
@@ -96,9 +100,9 @@ class Records:
 
     def excerpt(self, members: Array) -> "Records":
         """Only these ascending records. Its `of_row` keeps only how many rows each has."""
-        rows = np.arange(len(members), dtype=np.int32).repeat(self.copies[members].clip(max=100))
-        of_row = np.split(rows, [(members[rows] < self.left.stop).sum()][: len(self.of_row) - 1])
-        return _assemble(self.plain.take(members), self.tables, self.schema, of_row)
+        left_count = None if self.one_table else int((members < self.left.stop).sum())
+        of_row = stand_in_rows(self.copies[members], left_count)
+        return assemble(self.plain.take(members), self.tables, self.schema, of_row)
 
     def values_of(self, field: int) -> slice:
         """Where a field's values are in `texts`."""
@@ -126,9 +130,16 @@ def _ranks(columns: Sequence[Array]) -> Array:
     return dense_ranks(keys)
 
 
-def _assemble(
+def stand_in_rows(copies: Array, left_count: int | None) -> list[Array]:
+    """An `of_row` that tells only how many rows each record has, of one table or two."""
+    rows = np.arange(len(copies), dtype=np.int32).repeat(copies.clip(max=100))
+    return [rows] if left_count is None else np.split(rows, [np.searchsorted(rows, left_count)])
+
+
+def assemble(
     plain: Plain, tables: Sequence[Table], schema: Schema, of_row: Sequence[Array]
 ) -> Records:
+    """From rows that are distinct records already."""
     left = range(int(of_row[0].max(initial=-1)) + 1)
     right = range(left.stop if len(of_row) == 2 else 0, len(plain.values))
     return Records(tuple(tables), schema, *plain, Terms(plain), tuple(of_row), left, right)
@@ -149,7 +160,7 @@ def records_of(
     of_row = _ranks([side, *plain.values.T, kept_apart])
     values = np.empty((of_row.max(initial=-1) + 1, plain.values.shape[1]), np.int32)
     values[of_row] = plain.values
-    return _assemble(plain._replace(values=values), tables, schema, np.split(of_row, heights[:-1]))
+    return assemble(plain._replace(values=values), tables, schema, np.split(of_row, heights[:-1]))
 
 
 def prepare(tables: Sequence[Table], schema: Schema, apart: Array | None = None) -> Records:

@@ -1,9 +1,10 @@
 """A table as the rest of matchwell sees it, whatever it was read from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 from unicodedata import normalize
 
 import polars as pl
@@ -13,6 +14,18 @@ from matchwell.tables.distinct import Distinct, distinct
 from matchwell.tables.frames import to_pandas
 
 Kind = Literal["polars", "pandas", "arrow"]
+
+
+class Census(NamedTuple):
+    """What a sample cannot tell of a column."""
+
+    rows: int
+    distinct: int
+    numbers: int  # How many different numbers its cells end in,
+    span: int  # and how far apart the least and the greatest of those are.
+
+
+ENDING_NUMBER = r"(\d{1,15})$"
 
 
 @dataclass(frozen=True)
@@ -25,6 +38,7 @@ class Table:
     kind: Kind = "polars"
     path: Path | None = None
     index: Any = None  # A pandas table's index, unless it became a column.
+    census: Callable[[str], Census] | None = None  # Where these rows are only a sample.
     _distinct: dict[str, Distinct] = field(default_factory=dict, init=False, repr=False)
 
     def distinct(self, column: str) -> Distinct:

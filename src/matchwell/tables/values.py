@@ -237,11 +237,8 @@ def day_comes_first(cells: pl.Series, others: pl.Series, usual: bool = True) -> 
     return shared[0] >= shared[1]
 
 
-def habit_of(cells: pl.Series, kind: Kind) -> bool:
-    """Whether dates have the day first, or numbers a decimal comma."""
-    if kind == "date":
-        return day_comes_first(cells, cells)
-    return kind == "number" and _has_decimal_comma(cells.str.replace_all(_CURRENCY, ""), False)
+def writes_decimal_commas(cells: pl.Series) -> bool:
+    return _has_decimal_comma(cells.str.replace_all(_CURRENCY, ""), False)
 
 
 def plain_values(
