@@ -1,11 +1,8 @@
 import os
-from pathlib import Path
 
 import pytest
 
-if worker := os.environ.get("PYTEST_XDIST_WORKER"):
-    # Numba does not lock its cache: two processes that compile at once can mix up their entries.
-    os.environ["NUMBA_CACHE_DIR"] = str(Path(__file__).parents[1] / ".pytest_cache" / worker)
+if os.environ.get("PYTEST_XDIST_WORKER"):
     # Idle threads that spin would take the other worker's core.
     os.environ["OMP_WAIT_POLICY"] = "passive"
     os.environ["OPENBLAS_NUM_THREADS"] = "1"

@@ -247,7 +247,7 @@ def test_the_command_line_adds_and_looks_up(tmp_path):
 
 
 def test_a_table_of_format_version_1_opens():
-    saved = SavedTable.load(Path(__file__).parents[1] / "models" / "v1-table")
+    saved = SavedTable.load(Path(__file__).parents[1] / "saved_tables" / "v1")
     table = people(80, seed=1).left
     assert saved.clusters.drop("cluster").equals(table[:70])
     assert saved.lookup(table.row(3, named=True))[0].row["id"] == "3"

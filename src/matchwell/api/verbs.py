@@ -165,7 +165,7 @@ def _score(
             "Given pairs are decided exactly as given, so a blocker or rule would do nothing. "
             "Leave one of them out, or add the rule's pairs (from block) to the file."
         )
-    may_plan = k is None and not blocker and not rule
+    may_plan = k is None and blocker is None and rule is None
     if model is None:
         blockers, chosen = choose_blockers(blocker, rule, k, prior), choose_matcher(matcher, prior)
         task = task_of(weighed=not may_plan, **inputs)
