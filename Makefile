@@ -22,5 +22,5 @@ $(VENV)/.core: pyproject.toml
 	touch $@
 
 $(VENV)/.dev: $(VENV)/.core constraints.txt
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[deep,automl,dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[deep,automl,spark,dev]"
 	touch $@

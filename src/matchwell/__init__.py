@@ -13,9 +13,6 @@ if TYPE_CHECKING:
     from matchwell.api.saved import SavedTable as SavedTable
     from matchwell.api.training import train_blocker as train_blocker
     from matchwell.api.vectors import pair_vectors as pair_vectors
-    from matchwell.api.verbs import block as block
-    from matchwell.api.verbs import dedupe as dedupe
-    from matchwell.api.verbs import link as link
     from matchwell.blocking.neural import CTT as CTT
     from matchwell.blocking.neural import Autoencoder as Autoencoder
     from matchwell.blocking.neural import Seq2seq as Seq2seq
@@ -31,6 +28,9 @@ if TYPE_CHECKING:
     from matchwell.matching.neural import Hybrid as Hybrid
     from matchwell.matching.neural import NeuralMatcher as NeuralMatcher
     from matchwell.matching.transformer import Transformer as Transformer
+    from matchwell.spark.dispatch import block as block
+    from matchwell.spark.dispatch import dedupe as dedupe
+    from matchwell.spark.dispatch import link as link
     from matchwell.tables.joined import read_joined as read_joined
 
 __version__ = "0.1.0"
@@ -43,12 +43,12 @@ _HOMES = {
     "Model": "engine.model",
     "SavedTable": "api.saved",
     "TopK": "blocking.topk",
-    "block": "api.verbs",
+    "block": "spark.dispatch",
     "debug": "api.debugging",
-    "dedupe": "api.verbs",
+    "dedupe": "spark.dispatch",
     "evaluate": "api.evaluation",
     "label": "api.labelling",
-    "link": "api.verbs",
+    "link": "spark.dispatch",
     "merge": "api.merging",
     "read_joined": "tables.joined",
     "start_labelling": "api.labelling",

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
 
-import numpy as np
 import polars as pl
 
 from matchwell import storage
@@ -28,7 +27,8 @@ from matchwell.engine.model import Model
 from matchwell.engine.planning import planned
 from matchwell.errors import InputError
 from matchwell.matching.protocol import Matcher
-from matchwell.resolving.rows import expand, identical_rows
+from matchwell.resolving.linking import Cardinality
+from matchwell.resolving.rows import candidate_rows
 from matchwell.runtime import running
 from matchwell.similarity.weighing import weigh
 from matchwell.tables.reading import read_table
@@ -146,6 +146,28 @@ def _match(
     return result
 
 
+def model_to_apply(
+    model: Model | PathLike,
+    allow_pickle: bool,
+    columns: Names,
+    ignore: Names,
+    matcher: str | Matcher,
+    prior: PathLike | None,
+    k: int | None,
+    threshold: float | None,
+    limit: Cardinality | None,
+) -> Model:
+    if column_names(columns) or column_names(ignore) or prior is not None or matcher != "boosted":
+        raise InputError(
+            "A saved model fixes the columns, the matcher and the prior. "
+            "Leave those options out, or fit a new model."
+        )
+    model = model if isinstance(model, Model) else Model.load(model, allow_pickle=allow_pickle)
+    model = replace(model, k=k or model.k)
+    model = model if threshold is None else replace(model, threshold=threshold)
+    return model if limit is None else replace(model, cardinality=limit, strict=True)
+
+
 def _score(
     *,
     k: int | None,
@@ -174,16 +196,8 @@ def _score(
                 return scored
             task = replace(task, job=weigh(task.job))
         return scoring.fit(task, blockers(task), chosen, threshold=threshold, cardinality=limit)
-    names_columns = column_names(inputs["columns"]) or column_names(inputs["ignore"])
-    if names_columns or prior is not None or matcher != "boosted":
-        raise InputError(
-            "A saved model fixes the columns, the matcher and the prior. "
-            "Leave those options out, or fit a new model."
-        )
-    model = model if isinstance(model, Model) else Model.load(model, allow_pickle=allow_pickle)
-    model = replace(model, k=k or model.k)
-    model = model if threshold is None else replace(model, threshold=threshold)
-    model = model if limit is None else replace(model, cardinality=limit, strict=True)
+    fixed = inputs["columns"], inputs["ignore"], matcher, prior
+    model = model_to_apply(model, allow_pickle, *fixed, k, threshold, limit)
     blockers = choose_blockers(blocker, rule, model.k)
     task = task_of(model=model, **inputs)
     if may_plan and model.k is None and (scored := planned(task, model)):
@@ -221,12 +235,7 @@ def summarised_block(
         chosen = blockers(task)
         pairs = scoring.find_candidates(task.job, chosen)
         cosines = task.job.cosines(pairs.left, pairs.right)
-    rows = expand(task.job.records, pairs)
-    found = pl.DataFrame({"left": rows.left, "right": rows.right, "similarity": cosines[rows.pair]})
-    if task.job.records.one_table:
-        first, second = identical_rows(task.job.records)
-        found.extend(pl.DataFrame([first, second, np.ones(len(first), np.float32)], found.schema))
-    found = found.sort("left", "similarity", "right", descending=[False, True, False])
+    found = candidate_rows(task.job.records, pairs, cosines)
     lines = [*describe_columns(task.job.records.schema), *describe_blockers(chosen)]
     summary = "\n".join([*lines, f"Candidates: {len(found):,}"])
     return pair_frame(task, found, with_cells=False), task.ids[0].table.kind, summary

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import matchwell
-from matchwell.cli import options
+from matchwell.cli import on_spark, options
 from matchwell.cli.console import tell, working
 from matchwell.errors import InputError
 
@@ -56,12 +56,15 @@ def link(
     gold: options.Gold = None,
     seed: options.Seed = 0,
     threads: options.Threads = None,
+    spark: options.Spark = None,
 ) -> None:
     """Find the matches between two tables."""
     _link(**locals())
 
 
-def _link(output: Path | None, lookup: bool, **arguments: Any) -> None:
+def _link(output: Path | None, lookup: bool, spark: str | None, **arguments: Any) -> None:
+    if spark is not None:
+        return on_spark.run(spark, "link", output, arguments, lookup=lookup)
     with working(arguments["threads"]):
         check_paths(output, arguments)
         result = matchwell.link(**arguments)
@@ -97,6 +100,7 @@ def dedupe(
     gold: options.Gold = None,
     seed: options.Seed = 0,
     threads: options.Threads = None,
+    spark: options.Spark = None,
 ) -> None:
     """Cluster the rows of one table that are the same thing."""
     _dedupe(**locals())
@@ -107,8 +111,12 @@ def _dedupe(
     merged: Path | None,
     keep: list[str] | None,
     placeholder: list[str] | None,
+    spark: str | None,
     **arguments: Any,
 ) -> None:
+    if spark is not None:
+        others = {"merged": merged, "keep": keep, "placeholder": placeholder}
+        return on_spark.run(spark, "dedupe", output, arguments, **others)
     if merged is None and (keep or placeholder):
         raise InputError("--keep and --placeholder serve only merged records. Add --merged FILE.")
     with working(arguments["threads"]):
@@ -160,12 +168,15 @@ def block(
     rule: options.Rule = None,
     seed: options.Seed = 0,
     threads: options.Threads = None,
+    spark: options.Spark = None,
 ) -> None:
     """Write the candidate pairs of one table or two, without deciding them."""
     _block(**locals())
 
 
-def _block(output: Path | None, **arguments: Any) -> None:
+def _block(output: Path | None, spark: str | None, **arguments: Any) -> None:
+    if spark is not None:
+        return on_spark.run(spark, "block", output, arguments)
     with working(arguments["threads"]):
         from matchwell.api.verbs import summarised_block
 

@@ -90,3 +90,6 @@ Placeholder = Annotated[
 ]
 Seed = Annotated[int, Option(help="The seed of all sampling.")]
 Threads = Annotated[int | None, Option(help="Default: one per core.")]
+Spark = Annotated[
+    str | None, Option(metavar="MASTER", help="Run on Spark; files may then be folders.")
+]

@@ -9,6 +9,7 @@ from matchwell.errors import InputError
 from matchwell.matching.protocol import Scorer
 from matchwell.resolving.linking import Cardinality
 from matchwell.runtime import Array
+from matchwell.similarity.job import Job
 from matchwell.tables.schema import Field, Schema
 from matchwell.tables.tokens import Frequencies
 
@@ -39,6 +40,21 @@ class Model:
     """Whether the user set the cardinality, which then binds identical rows and given pairs too."""
     k: int | None
     seed: int
+
+    @classmethod
+    def of(
+        cls,
+        job: Job,
+        scorer: Scorer,
+        threshold: float,
+        cardinality: Cardinality,
+        strict: bool,
+        k: int | None,
+    ) -> "Model":
+        fitted = job.records.schema, job.field_weights, job.knots, job.frequencies
+        return cls(
+            job.records.one_table, *fitted, scorer, threshold, cardinality, strict, k, job.seed
+        )
 
     def __repr__(self) -> str:
         fields = ", ".join(map(str, self.schema.fields))

@@ -102,8 +102,8 @@ def _keys_for(lesson: _Lesson, glancer: Glancer) -> CompositeKeys | None:
         found = group[matches.left] == group[matches.right]
     # Keys may add only a little to the errors that the matcher expects of itself. In the largest
     # tables, the search that they replace loses a match in a hundred too.
-    expected = (1 - expected_f1(lesson.chances)) / (3 if words.one_table else 6)
-    most_lost = expected + (0.02 if glancer.job.extent.records >= HUGE else 0.003)
+    expected = (1 - expected_f1(lesson.chances)) / (2 if words.one_table else 4)
+    most_lost = expected + (0.02 if glancer.job.extent.records >= HUGE else 0.001)
     return keys if np.average(~found, weights=chances) <= most_lost else None
 
 

@@ -124,19 +124,8 @@ def conclude(
     inferred = (
         "n:n" if job.records.one_table else infer_cardinality(pairs.left, pairs.right, scores)
     )
-    model = Model(
-        one_table=job.records.one_table,
-        schema=job.records.schema,
-        field_weights=job.field_weights,
-        knots=job.knots,
-        frequencies=job.frequencies,
-        scorer=scorer,
-        threshold=threshold,
-        cardinality=cardinality or inferred,
-        strict=cardinality is not None,
-        k=next((blocker.k for blocker in blockers if isinstance(blocker, TopK)), None),
-        seed=job.seed,
-    )
+    k = next((blocker.k for blocker in blockers if isinstance(blocker, TopK)), None)
+    model = Model.of(job, scorer, threshold, cardinality or inferred, cardinality is not None, k)
     return Scored(task, model, pairs, scores, candidate, blockers)
 
 

@@ -18,7 +18,7 @@ from matchwell.tables.ids import Answers, Ids, identify, read_labels, read_pairs
 from matchwell.tables.joined import is_joined, split_joined
 from matchwell.tables.reading import read_table
 from matchwell.tables.records import Records, prepare
-from matchwell.tables.schema import align
+from matchwell.tables.schema import Schema, align
 from matchwell.tables.table import Table
 
 
@@ -78,7 +78,7 @@ def _parted(file: Table, labels: object, pairs: object) -> tuple[list[Table], ob
     return [left, right], lines[1] if lines[1:] else labels, lines[0] if pairs is None else pairs
 
 
-def _identify(tables: list[Table], id: object, model: Model | None) -> list[Ids]:
+def identified(tables: list[Table], id: object, model: Model | None) -> list[Ids]:
     if id is None:
         saved = [*(model.schema.ids if model else ()), None, None]
         return [identify(t, name and t.find(name)) for t, name in zip(tables, saved, strict=False)]
@@ -92,6 +92,21 @@ def _identify(tables: list[Table], id: object, model: Model | None) -> list[Ids]
             "If the id columns have different names, give them as LEFT=RIGHT."
         )
     return [identify(table, id) for table in tables]
+
+
+def schema_for(
+    tables: Sequence[Table],
+    ids: Sequence[str | None],
+    columns: Iterable[str],
+    ignore: Iterable[str],
+    model: Model | None,
+) -> Schema:
+    if model is None:
+        return align(tables, ids=ids, columns=columns, ignore=ignore)
+    if model.one_table != (len(tables) == 1):
+        verb = "dedupe" if model.one_table else "link"
+        raise InputError(f"This model was fitted by {verb}, and only {verb} can apply it.")
+    return model.schema
 
 
 def read_task(
@@ -115,7 +130,7 @@ def read_task(
     tables = [read_table(source, name=name) for source, name in zip(sources, names, strict=True)]
     if len(tables) == 2 and is_joined(tables[0]) and tables[0].cells.equals(tables[1].cells):
         tables, labels, pairs = _parted(tables[0], labels, pairs)
-    ids = _identify(tables, id, model)
+    ids = identified(tables, id, model)
     sides = ids[0], ids[-1]
     answers = Answers.none()
     if labels is not None:
@@ -125,13 +140,7 @@ def read_task(
     asked = None if pairs is None else read_pairs(read_table(pairs, name="the pairs"), *sides)
 
     report("Preparing")
-    if model is None:
-        schema = align(tables, ids=[side.column for side in ids], columns=columns, ignore=ignore)
-    elif model.one_table != (len(tables) == 1):
-        verb = "dedupe" if model.one_table else "link"
-        raise InputError(f"This model was fitted by {verb}, and only {verb} can apply it.")
-    else:
-        schema = model.schema
+    schema = schema_for(tables, [side.column for side in ids], columns, ignore, model)
     records = prepare(tables, schema)
     if records.one_table and len(apart := _rows_to_part(records, answers)):
         records = prepare(tables, schema, apart)

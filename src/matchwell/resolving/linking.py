@@ -11,6 +11,9 @@ from matchwell.team import ALONE, Team
 Cardinality = Literal["1:1", "n:1", "1:n", "n:n"]
 """Left to right: under "n:1", many left rows may share a right row, and each has only one."""
 
+CLEAR = 0.75
+"""A score from which a partner counts when the cardinality is worked out."""
+
 _SEVERAL = 0.03
 _ALL_BUT_CERTAIN = 0.95
 
@@ -30,7 +33,7 @@ def infer_cardinality(left: Array, right: Array, scores: Array, team: Team = ALO
 
     A record's likely pairs must all be in one share.
     """
-    partners = [np.bincount(records[scores > 0.75]) for records in (left, right)]
+    partners = [np.bincount(records[scores > CLEAR]) for records in (left, right)]
     counts = team.total(*(np.array([(p > 1).sum(), (p > 0).sum()]) for p in partners))
     single_left, single_right = (several <= 3 + _SEVERAL * some for several, some in counts)
     if single_left:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from matchwell.errors import InputError
 from matchwell.runtime import Array
@@ -56,12 +57,32 @@ def expand(
     return RowPairs(left, right, pair)
 
 
-def identical_rows(records: Records) -> tuple[Array, Array]:
-    """In one table, the pairs of rows that are the same filled record."""
-    repeated = np.flatnonzero((records.copies > 1) & ~records.blank).astype(np.int32)
+def repeated_records(records: Records) -> Array:
+    """In one table, the filled records of several rows."""
+    return np.flatnonzero((records.copies > 1) & ~records.blank & records.one_table).astype(
+        np.int32
+    )
+
+
+def identical_rows(records: Records, repeated: Array | None = None) -> tuple[Array, Array]:
+    """The pairs of rows that are the same one of the `repeated` records."""
+    repeated = repeated_records(records) if repeated is None else repeated
     rows = expand(records, Pairs(repeated, repeated))
     pairs = Pairs.of(rows.left, rows.right)
     return pairs.left, pairs.right
+
+
+def candidate_rows(
+    records: Records, pairs: Pairs, cosines: Array, repeated: Array | None = None
+) -> pl.DataFrame:
+    """The `left` and `right` rows and `similarity` of candidates, with identical rows."""
+    rows, (first, second) = expand(records, pairs), identical_rows(records, repeated)
+    found = {
+        "left": np.append(rows.left, first),
+        "right": np.append(rows.right, second),
+        "similarity": np.append(cosines[rows.pair], np.ones(len(first), np.float32)),
+    }
+    return pl.DataFrame(found).sort("left", "similarity", "right", descending=[False, True, False])
 
 
 def number_clusters(records: Records, root: Array) -> Array:
