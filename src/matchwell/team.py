@@ -14,6 +14,8 @@ from matchwell.runtime import Array
 
 _Value = TypeVar("_Value")
 Merge = Literal["sum", "best"]
+Sweep = Callable[[int, Array, Array, Array, "Team"], Array]
+"""From a record count, pairs and a value for each, to figures with the pairs along the last axis."""
 
 
 class Team:
@@ -42,6 +44,14 @@ class Team:
         A "best" summary holds a record's best scores, in falling order along the first axis.
         """
         return [summary for summary, _ in summaries]
+
+    def strided(self, left: Array, right: Array, step: int, *features: Array) -> list[Array]:
+        """The features, with pairs along their last axis, of every so many of all pairs in order."""
+        return [feature[:, ::step] for feature in features]
+
+    def swept(self, count: int, left: Array, right: Array, values: Array, work: Sweep) -> Array:
+        """Run `work`, whose result depends on the order of the pairs, on long runs of them."""
+        return work(count, left, right, values, self)
 
     def counted(self, values: Array) -> Array:
         """`values` by record, with 0 for the records that another share counts."""

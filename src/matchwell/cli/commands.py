@@ -64,7 +64,8 @@ def link(
 
 def _link(output: Path | None, lookup: bool, spark: str | None, **arguments: Any) -> None:
     if spark is not None:
-        return on_spark.run(spark, "link", output, arguments, lookup=lookup)
+        on_spark.run(spark, "link", output, arguments, lookup=lookup)
+        return
     with working(arguments["threads"]):
         check_paths(output, arguments)
         result = matchwell.link(**arguments)
@@ -116,7 +117,8 @@ def _dedupe(
 ) -> None:
     if spark is not None:
         others = {"merged": merged, "keep": keep, "placeholder": placeholder}
-        return on_spark.run(spark, "dedupe", output, arguments, **others)
+        on_spark.run(spark, "dedupe", output, arguments, **others)
+        return
     if merged is None and (keep or placeholder):
         raise InputError("--keep and --placeholder serve only merged records. Add --merged FILE.")
     with working(arguments["threads"]):
@@ -176,7 +178,8 @@ def block(
 
 def _block(output: Path | None, spark: str | None, **arguments: Any) -> None:
     if spark is not None:
-        return on_spark.run(spark, "block", output, arguments)
+        on_spark.run(spark, "block", output, arguments)
+        return
     with working(arguments["threads"]):
         from matchwell.api.verbs import summarised_block
 

@@ -41,7 +41,7 @@ class Context:
         # Odds against both records staying alone, which is what a rival has to beat.
         alone = np.log(1.02 - portrait.sides[:, 0]).sum()
         self.posterior = self.weight + portrait.job[0] - alone
-        self.competition = team.step(lambda: competition(count, pairs, self.posterior, team))
+        self.competition = competition(count, pairs, self.posterior, team)
         self.triangles = triangles(count, pairs, self.chance, team) if evidence.one_table else None
 
     def features(self, part: Array | slice) -> Array:

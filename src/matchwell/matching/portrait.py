@@ -70,8 +70,8 @@ def field_log_ratios(evidence: Evidence, portrait: Portrait, part: Array | slice
 def _fit_mixture(evidence: Evidence) -> tuple[Array, Array]:
     """Fellegi and Sunter's model, by expectation-maximisation over a sample of the candidates."""
     step, extent = evidence.pair_count // 30_000 + 1, evidence.extent
-    shares = evidence.team.gathered((evidence.levels[:, ::step], evidence.rarity[:, ::step]))
-    levels, rarity = map(np.hstack, zip(*shares, strict=True))
+    ends = evidence.pairs.left, evidence.pairs.right
+    levels, rarity = evidence.team.strided(*ends, step, evidence.levels, evidence.rarity)
     sample, random = (
         replace(evidence, levels=levels, rarity=rarity),
         _log_shares(evidence.chance_levels + 0.3),

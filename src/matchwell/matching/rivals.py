@@ -47,7 +47,7 @@ def rivals(record_count: int, pairs: Pairs, scores: Array, places: int, floor: f
 def totals(record_count: int, pairs: Pairs, amounts: Array, on_right: Array | None = None) -> Array:
     """Each record's sum of `amounts` over its pairs."""
     as_right = np.bincount(pairs.right, amounts if on_right is None else on_right, record_count)
-    return np.bincount(pairs.left, amounts, record_count) + as_right
+    return np.add(np.bincount(pairs.left, amounts, record_count), as_right, dtype=np.float64)
 
 
 @kernel
@@ -64,14 +64,17 @@ def competition(record_count: int, pairs: Pairs, log_odds: Array, team: Team = A
 
     This is belief propagation for one partner each: a rival with a better offer counts for little.
     """
+    return team.swept(record_count, pairs.left, pairs.right, log_odds, _propagate)
+
+
+def _propagate(record_count: int, left: Array, right: Array, log_odds: Array, team: Team) -> Array:
     odds = np.exp(log_odds.clip(-25, 25).astype(np.float64))
-    claims, sums = np.zeros((2, len(pairs))), np.zeros(record_count)
-    for sweep in range(6):
-        _compete(pairs.left, pairs.right, odds, claims, sums)
-        if team.size > 1 and sweep % 2:
-            own = totals(record_count, pairs, *claims)
-            (sums,) = team.per_record((own, "sum"))
-    lost = np.array([sums[pairs.left], sums[pairs.right]]) - claims
+    claims, sums = np.zeros((2, len(left))), np.zeros(record_count)
+    for _ in range(6):
+        _compete(left, right, odds, claims, sums)
+        if team.size > 1:
+            (sums,) = team.per_record((totals(record_count, Pairs(left, right), *claims), "sum"))
+    lost = np.array([sums[left], sums[right]]) - claims
     return np.log1p(lost.clip(0).astype(np.float32))
 
 

@@ -12,7 +12,7 @@ from matchwell.runtime import Array, in_chunks, kernel
 from matchwell.similarity.glancing import Glancer
 from matchwell.similarity.job import Extent
 from matchwell.similarity.rarity import information
-from matchwell.similarity.search import Neighbours, build_index, search
+from matchwell.similarity.search import Index, build_index, search
 from matchwell.similarity.vectors import Vectors, stacked
 from matchwell.tables.distinct import sorted_distinct
 from matchwell.tables.records import Records
@@ -20,6 +20,7 @@ from matchwell.tables.tokens import Frequencies, Tokens, load_ahead, record_toke
 
 SEARCHED, _COMPANIONS = 24, 5
 _POSTINGS = 1500  # For each seed, of the words that are followed.
+WORD_BUDGET = 2 * _POSTINGS
 
 
 class Sample(NamedTuple):
@@ -57,7 +58,8 @@ def followed_words(glancer: Glancer, seeds: Array) -> Frequencies:
     terms, seed, counts = terms[order], seed[order], counts[order]
     before = counts.cumsum() - counts
     spent = before - before[np.searchsorted(seed, seed)]
-    terms = sorted_distinct(terms[(counts > 1) & ((spent + counts <= _POSTINGS) | (spent < 20))])
+    is_rare = spent + counts <= np.where(spent < 20, WORD_BUDGET, _POSTINGS)
+    terms = sorted_distinct(terms[(counts > 1) & is_rare])
     return Frequencies(known.hashes[terms], known.counts[terms], known.total)
 
 
@@ -78,17 +80,8 @@ def word_vectors(words: Records, followed: Frequencies) -> Vectors:
     return stacked(in_chunks(work, len(words), 1 << 14))
 
 
-def nearest_by_words(
-    vectors: Vectors,
-    followed: Frequencies,
-    among: range,
-    seeds: Array,
-    asking: Vectors | None = None,
-) -> Neighbours:
-    index = build_index(vectors, len(followed.hashes), among)._replace(cost=followed.counts)
-    # A seed from elsewhere may find itself.
-    depth = SEARCHED + (asking is not None)
-    return search(vectors, index, seeds, depth, budget=2 * _POSTINGS, rescored=0, asking=asking)
+def word_index(vectors: Vectors, followed: Frequencies, among: range) -> Index:
+    return build_index(vectors, len(followed.hashes), among)._replace(cost=followed.counts)
 
 
 def draw_sample(glancer: Glancer, kept: Array, pool: int = 1) -> Sample:
@@ -101,7 +94,9 @@ def draw_sample(glancer: Glancer, kept: Array, pool: int = 1) -> Sample:
     (smaller, larger), count = job.by_size, seed_count(job.extent)
     seeds = np.sort(words.sample(smaller, pool * count, job.seed))
     followed = followed_words(glancer, seeds)
-    found = nearest_by_words(word_vectors(words, followed), followed, larger, seeds).records
+    vectors = word_vectors(words, followed)
+    index = word_index(vectors, followed, larger)
+    found = search(vectors, index, seeds, SEARCHED, budget=WORD_BUDGET, rescored=0).records
     likeness = np.full(found.shape, -1, np.float32)
     asking, place = np.nonzero(found >= 0)
     likeness[asking, place] = glancer.likeness(seeds[asking], found[asking, place])

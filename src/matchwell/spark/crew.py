@@ -12,13 +12,15 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from matchwell.runtime import Array, running
+from matchwell.runtime import Array
 from matchwell.similarity.job import Extent
 from matchwell.tables.distinct import sorted_distinct
-from matchwell.team import Merge, Team
+from matchwell.team import ALONE, Merge, Sweep, Team
 
 _Value = TypeVar("_Value")
+LONGEST_RUN = 4_000_000  # Pairs.
 _POOLED = 200_000
+_LOG, RESULT = -1, -2  # The senders of what a share mails to itself.
 
 
 class Layout(NamedTuple):
@@ -63,6 +65,7 @@ class Crew(Team):
     members: Array
     """The numbers of the records that `per_record` speaks of, in ascending order."""
     counts_member: Array
+    pair_count: int
 
     def __init__(self, rank: int, size: int, log: list[_Entry]) -> None:
         self.rank, self.size, self.log = rank, size, log
@@ -162,6 +165,38 @@ class Crew(Team):
         own = np.full((1, len(self.members)), -self.rank, np.float32)
         return self.per_record((own, "best"))[0][0] == own[0]
 
+    def strided(self, left: Array, right: Array, step: int, *features: Array) -> list[Array]:
+        def work() -> list[Array]:
+            first, second = self.members[left], self.members[right]
+            columns = first, second, *(feature.T for feature in features)
+            first, second, *rows = self.sent(lambda: self.layout.home(first), *columns)
+            before = sum(self.gathered(len(first))[: self.rank])
+            chosen = np.lexsort((second, first))[-before % step :: step]
+            shares = self.gathered([own[chosen] for own in rows])
+            return [np.concatenate(parts).T for parts in zip(*shares, strict=True)]
+
+        return self.step(work)
+
+    def swept(self, count: int, left: Array, right: Array, values: Array, work: Sweep) -> Array:
+        runs, own_members = min(self.pair_count // LONGEST_RUN + 1, self.size), self.members
+
+        def moved() -> Array:
+            ends = own_members[left], own_members[right]
+            sender = np.full(len(left), self.rank, np.int32)
+            first, second, given, sender = self.sent(
+                lambda: ends[0].astype(np.int64) * runs // self.layout.extent.left, *ends, values, sender
+            )
+            order = np.lexsort((second, first))
+            self.members = sorted_distinct(np.append(first, second))
+            within = renumbered(np.array([first[order], second[order]]), self.members)
+            team = self if runs > 1 else ALONE
+            found = self.step(lambda: work(len(self.members), within[0], within[1], given[order], team))
+            # Runs follow the left records, so each share gets its pairs back in their order.
+            return np.ascontiguousarray(self.sent(lambda: sender[order], found.T)[0].T)
+
+        found, self.members = self.step(moved), own_members
+        return found
+
     def counted(self, values: Array) -> Array:
         return values * self.counts_member
 
@@ -196,28 +231,14 @@ def renumbered(records: Array, members: Array) -> Array:
     return place.astype(np.int32)[np.searchsorted(known, records)]
 
 
-class Turn(NamedTuple):
-    """Where a share got to: its result, or else its messages and its log."""
-
-    rank: int
-    result: Any
-    messages: dict[int, Any] | None = None
-    log: Any = None
-
-    def post(self) -> Iterator[tuple[int, tuple[int, Any]]]:
-        """Mail as (to, (sender, content)). The log is mail to the share itself, from -1."""
-        yield self.rank, (-1, self.log)
-        for to, message in (self.messages or {}).items():
-            yield to, (self.rank, message)
-
-
 def take_turn(
-    work: Callable[..., Any], rank: int, size: int, item: Any, mail: dict[int, Any]
-) -> Turn:
+    work: Callable[[Crew, Any], Any], rank: int, size: int, item: Any, mail: dict[int, Any]
+) -> list[tuple[int, tuple[int, Any]]]:
+    """Run a share as far as its mail allows; it sends (to, (sender, content))."""
     inbox = dict(sorted(mail.items()))
-    crew = Crew(rank, size, [*inbox.pop(-1), _Entry(-1, inbox)] if mail else [])
+    crew = Crew(rank, size, [*inbox.pop(_LOG), _Entry(-1, inbox)] if mail else [])
     try:
-        with running(threads=1):  # Spark runs a task on each core.
-            return Turn(rank, work(crew, item))
+        return [(rank, (RESULT, work(crew, item)))]
     except _Unanswered as stop:
-        return Turn(rank, None, stop.messages, crew.log)
+        messages = [(to, (rank, message)) for to, message in stop.messages.items()]
+        return [(rank, (_LOG, crew.log)), *messages]

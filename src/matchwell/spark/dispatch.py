@@ -1,4 +1,4 @@
-"""The verbs as users call them: Spark DataFrames go to Spark, and all else stays on this machine."""
+"""The verbs as users call them: Spark DataFrames go to Spark, and all else stays here."""
 
 import inspect
 import sys

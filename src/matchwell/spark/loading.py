@@ -152,8 +152,8 @@ def _route(
 
 def shard(sources: Sequence[Source], readers: Sequence[Reader]) -> tuple[Sharded, int]:
     """Each shard's rows, and how many shards the left table has. Identical rows share a shard."""
-    largest = max(sum(source.sizes) for source in sources)
-    size = min(SHARD_ROWS, max(1, -(-largest // LEAST_SHARDS)))
+    rows = sum(sum(source.sizes) for source in sources)
+    size = min(SHARD_ROWS, max(1, -(-rows // LEAST_SHARDS)))
     routed, empties = [], []
     for source, reader in zip(sources, readers, strict=True):
         sample, count = source.sample.original, max(1, -(-sum(source.sizes) // size))

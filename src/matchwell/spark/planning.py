@@ -15,15 +15,16 @@ from matchwell.similarity.job import Job
 from matchwell.similarity.pairs import Pairs
 from matchwell.similarity.sampling import (
     SEARCHED,
+    WORD_BUDGET,
     followed_words,
-    nearest_by_words,
     seed_count,
+    word_index,
     word_vectors,
 )
-from matchwell.similarity.search import Neighbours
 from matchwell.spark.crew import Crew, grouped
 from matchwell.spark.homes import Home
 from matchwell.spark.resolving import Scores
+from matchwell.spark.searching import Shortlist, merged, shortlist
 from matchwell.spark.sharded import Sharded
 from matchwell.tables.distinct import sorted_distinct
 
@@ -31,12 +32,6 @@ from matchwell.tables.distinct import sorted_distinct
 def collected(homes: Sharded, blank: Home, numbers: Array) -> Job:
     """Some records, as a job on the driver."""
     return blank.unpack(homes.collect(lambda home: home.parcel(home.own(numbers))))[0]
-
-
-def _likest(first: Neighbours, second: Neighbours) -> Neighbours:
-    records, scores = map(np.hstack, zip(first, second, strict=True))
-    order = np.lexsort((records, -scores))[:, : SEARCHED + 1]
-    return Neighbours(*(np.take_along_axis(part, order, 1) for part in (records, scores)))
 
 
 def _view(homes: Sharded, blank: Home, pool: int) -> Glancer:
@@ -54,13 +49,14 @@ def _view(homes: Sharded, blank: Home, pool: int) -> Glancer:
     followed = followed_words(glancer, seeds)
     asking = word_vectors(glancer.words, followed)
 
-    def search(home: Home) -> Neighbours:
+    def answer(home: Home) -> Shortlist:
         words = home.job.records
-        among = range(len(words) if extent.one_table or not home.asks else 0)
-        found = nearest_by_words(word_vectors(words, followed), followed, among, seeds, asking)
-        return found._replace(records=np.where(found.records < 0, -1, found.records + home.first))
+        among, vectors = range(len(words) * (extent.one_table or not home.asks)), word_vectors(words, followed)
+        index = word_index(vectors, followed, among)
+        # A seed may find itself.
+        return shortlist(vectors, index, home.first, seeds, asking, SEARCHED + 1, WORD_BUDGET)
 
-    found = homes.map(search).rdd.treeReduce(_likest, 1 + (homes.size > 16)).records
+    found = homes.map(answer).rdd.treeReduce(merged, 1 + (homes.size > 16)).records
     return Glancer(collected(homes, blank, sorted_distinct(np.append(numbers, found[found >= 0]))))
 
 

@@ -1,4 +1,4 @@
-"""Bring each connected component of the likely pairs to one shard, to resolve it as on one machine."""
+"""Bring each connected component of the likely pairs to one shard, and resolve it there."""
 
 from dataclasses import replace
 from functools import partial
@@ -122,7 +122,7 @@ class Resolver(NamedTuple):
     largest: int
 
     def _task(self, crew: Crew, kept: Kept, members: Array) -> tuple[Task, Array]:
-        """The rows of some records, as far as laying out pairs needs, and the left ones' numbers."""
+        """The rows of some records, enough to lay out pairs, and the left ones' numbers."""
 
         def serve(own: Array) -> tuple[int, pl.DataFrame, Array, Array]:
             at = np.flatnonzero(np.isin(kept.of_row, own))

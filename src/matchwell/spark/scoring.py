@@ -156,6 +156,7 @@ def prepare(
 
 def _joined(crew: Crew, share: Share) -> Evidence:
     crew.layout, crew.members, crew.counts_member = share.home.layout, *share[1:3]
+    crew.pair_count = share.evidence.pair_count
     return replace(share.evidence, team=crew)
 
 

@@ -31,7 +31,7 @@ class _Searchable(NamedTuple):
     costs: Array
 
 
-class _Shortlist(NamedTuple):
+class Shortlist(NamedTuple):
     records: Array
     cosines: Array
     partial: Array
@@ -58,7 +58,7 @@ def _questions(choose: Callable[[Home], Array], home: Home) -> tuple[_Searchable
 
 def _answer(
     one_table: bool, budget: int, size: int, questions: tuple[_Searchable, Array], held: _Searchable
-) -> Iterator[tuple[int, _Shortlist]]:
+) -> Iterator[tuple[int, Shortlist]]:
     asking, asked = questions
     if not one_table and asking.side == held.side:
         return
@@ -69,14 +69,20 @@ def _answer(
     costs = np.zeros(len(held.hashes) + lacking.sum(), np.int32)
     costs[term_of] = asking.costs
     every = range(len(held.vectors.start) - 1)
-    index: Index = build_index(held.vectors, len(costs), every)._replace(cost=costs)
+    index = build_index(held.vectors, len(costs), every)._replace(cost=costs)
     is_own = asking.shard == held.shard
     queries = asked if is_own else np.arange(len(asked), dtype=np.int32)
-    sums = np.zeros((len(asked), size), np.float32)
     vectors = None if is_own else translated(asking.vectors, term_of)
-    found = search(held.vectors, index, queries, size, budget=budget, asking=vectors, partial=sums)
-    records = np.where(found.records < 0, -1, found.records + held.first).astype(np.int32)
-    yield asking.shard, _Shortlist(records, found.cosines, sums)
+    yield asking.shard, shortlist(held.vectors, index, held.first, queries, vectors, size, budget)
+
+
+def shortlist(
+    vectors: Vectors, index: Index, first: int, queries: Array, asking: Vectors | None, size: int, budget: int
+) -> Shortlist:
+    sums = np.zeros((len(queries), size), np.float32)
+    found = search(vectors, index, queries, size, budget=budget, asking=asking, partial=sums)
+    records = np.where(found.records < 0, -1, found.records + first).astype(np.int32)
+    return Shortlist(records, found.cosines, sums)
 
 
 def _best(by: Array, count: int, records: Array, *others: Array) -> list[Array]:
@@ -85,9 +91,9 @@ def _best(by: Array, count: int, records: Array, *others: Array) -> list[Array]:
     return [np.take_along_axis(part, order, 1) for part in (records, *others)]
 
 
-def _merged(first: _Shortlist, second: _Shortlist) -> _Shortlist:
-    both = _Shortlist(*map(np.hstack, zip(first, second, strict=True)))
-    return _Shortlist(*_best(both.partial, first.records.shape[1], *both))
+def merged(first: Shortlist, second: Shortlist) -> Shortlist:
+    both = Shortlist(*map(np.hstack, zip(first, second, strict=True)))
+    return Shortlist(*_best(both.partial, first.records.shape[1], *both))
 
 
 def nearest(
@@ -101,7 +107,7 @@ def nearest(
     """In each shard, the neighbours of the records that `choose` picks."""
     answer = partial(_answer, one_table, budget, max(depth, rescored))
     questions = homes.map(partial(_questions, choose)).keep()
-    found = questions.crossed(homes.map(_searchable).keep(), answer, _merged)
+    found = questions.crossed(homes.map(_searchable).keep(), answer, merged)
     return found.map(lambda own: Neighbours(*_best(own.cosines, depth, own.records, own.cosines)))
 
 

@@ -1,14 +1,15 @@
 """One Python object for each shard of a job, held and moved by Spark."""
 
+import gc
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from pyspark import RDD, StorageLevel
 from pyspark.serializers import BatchedSerializer, CPickleSerializer
 
 from matchwell.runtime import running
-from matchwell.spark.crew import Crew, Turn, take_turn
+from matchwell.spark.crew import RESULT, Crew, take_turn
 
 
 def _unbatched(rdd: RDD) -> RDD:
@@ -16,8 +17,15 @@ def _unbatched(rdd: RDD) -> RDD:
     return rdd._reserialize(BatchedSerializer(CPickleSerializer(), 1))
 
 
+@cache
+def _freeze_imports() -> None:
+    # Spark collects garbage after every task, which takes longer than most of ours do.
+    gc.freeze()
+
+
 def _alone(work: Callable[..., Any], *given: Any) -> Any:
-    with running(threads=1):
+    _freeze_imports()
+    with running(threads=1):  # Spark runs a task on each core.
         return work(*given)
 
 
@@ -72,7 +80,7 @@ class Sharded:
         work: Callable[[Any, Any], Iterable],
         merge: Callable[[Any, Any], Any],
     ) -> "Sharded":
-        """`work` makes (shard, item) of every item here with every `other`; `merge` makes two one."""
+        """`work` meets each item with each `other`, and yields (shard, item) for `merge`."""
 
         def read(shard: int, items: Iterator) -> Any:
             merged = next(items)
@@ -87,17 +95,15 @@ class Sharded:
         """Run `work` on every shard at once. The items are read many times, so `keep` them."""
         size = self.size
 
-        def turn(rank: int, items: Iterable) -> list[Turn]:
-            return [take_turn(work, rank, size, item, mail) for item, mail in items]
+        def turn(rank: int, items: Iterable) -> Iterator[tuple[int, tuple[int, Any]]]:
+            for item, mail in items:
+                yield from _alone(take_turn, work, rank, size, item, mail)
 
-        given, before = self.rdd.map(lambda item: (item, {})), None
+        given = self.rdd.map(lambda item: (item, {}))
         while True:
-            turns = Sharded(given.mapPartitionsWithIndex(turn), self._kept).keep()
-            is_done = all(turns.collect(lambda turn: turn.messages is None))
-            if before is not None:
-                before.unpersist()
-            if is_done:
-                return turns.map(lambda turn: turn.result)
-            sent = turns.rdd.flatMap(Turn.post)
+            sent = given.mapPartitionsWithIndex(turn)
             mail = Sharded.delivered(sent, size, lambda _, items: dict(items), self._kept)
-            given, before = self.rdd.zip(mail.rdd), turns.rdd
+            # To fill one shard's mail Spark runs every turn, and keeps the rest of the mail too.
+            if mail.first(lambda own: RESULT in own):
+                return mail.map(lambda own: own[RESULT])
+            given = self.rdd.zip(mail.rdd)

@@ -145,13 +145,15 @@ class _Job:
             )
         if counts["split"]:
             lines.append(
-                f"Split:      {counts['split']:,} chains of over {resolver.largest:,} records, at their weakest pairs"
+                f"Split:      {counts['split']:,} chains of over {resolver.largest:,} records, "
+                "at their weakest pairs"
             )
         if model and model.one_table:
             lines.append(f"Clusters:   {counts['clusters']:,} (threshold {model.threshold:.2f})")
         elif model:
             lines.append(
-                f"Matches:    {counts['matches']:,} (threshold {model.threshold:.2f}, {model.cardinality})"
+                f"Matches:    {counts['matches']:,} "
+                f"(threshold {model.threshold:.2f}, {model.cardinality})"
             )
         return SparkResult(outcomes, columns, model, "\n".join(lines))
 
