@@ -3,6 +3,7 @@
 import argparse
 import logging
 from pathlib import Path
+from typing import Any
 
 import duckdb
 from splink import DuckDBAPI, Linker, SettingsCreator
@@ -16,7 +17,9 @@ SIDES = ("left_table", "right_table")
 def run(recipe: Recipe, paths: list[Path], output: Path) -> None:
     """Write `left_id, right_id` for two Parquet files and `id, cluster` for one."""
     connection = duckdb.connect()
-    linker = _trained_linker(recipe, _load(connection, recipe, paths), connection)
+    tables, database = _load(connection, recipe, paths), DuckDBAPI(connection)
+    frames = [database.register(table, dataset_display_name=table) for table in tables]
+    linker = trained_linker(recipe, frames)
     scored = linker.inference.predict(threshold_match_probability=recipe.threshold)
     if len(paths) == 1:
         clusters = linker.clustering.cluster_pairwise_predictions_at_threshold(
@@ -54,18 +57,14 @@ def _load(connection: duckdb.DuckDBPyConnection, recipe: Recipe, paths: list[Pat
     return sides
 
 
-def _trained_linker(
-    recipe: Recipe, tables: list[str], connection: duckdb.DuckDBPyConnection
-) -> Linker:
-    database = DuckDBAPI(connection)
+def trained_linker(recipe: Recipe, frames: list[Any]) -> Linker:
     settings = SettingsCreator(
-        link_type="link_only" if len(tables) == 2 else "dedupe_only",
+        link_type="link_only" if len(frames) == 2 else "dedupe_only",
         unique_id_column_name="id",
         blocking_rules_to_generate_predictions=recipe.blocking,
         comparisons=recipe.comparisons,
         retain_matching_columns=False,
     )
-    frames = [database.register(table, dataset_display_name=table) for table in tables]
     linker = Linker(frames, settings, log_level=logging.ERROR)
     training = linker.training
     training.estimate_probability_two_random_records_match(recipe.sure_rules, recipe.sure_recall)

@@ -15,7 +15,7 @@ from matchwell.runtime import Array
 _Value = TypeVar("_Value")
 Merge = Literal["sum", "best"]
 Sweep = Callable[[int, Array, Array, Array, "Team"], Array]
-"""From a record count, pairs and a value for each, to figures with the pairs along the last axis."""
+"""From a record count, pairs and a value for each, to figures with a column per pair."""
 
 
 class Team:
@@ -46,7 +46,7 @@ class Team:
         return [summary for summary, _ in summaries]
 
     def strided(self, left: Array, right: Array, step: int, *features: Array) -> list[Array]:
-        """The features, with pairs along their last axis, of every so many of all pairs in order."""
+        """The features, a column per pair, of every so many of all pairs in order."""
         return [feature[:, ::step] for feature in features]
 
     def swept(self, count: int, left: Array, right: Array, values: Array, work: Sweep) -> Array:

@@ -1,9 +1,10 @@
 """Each AutoML system, run for real."""
 
 import itertools
+import os
+import subprocess
 import sys
 from types import SimpleNamespace
-from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -58,11 +59,18 @@ def test_flaml_manages_with_the_fewest_labels(clock):
     assert chances.round().tolist() == [0, 0, 1, 1]
 
 
-def test_flaml_does_not_start_spark_where_it_is_installed(clock, monkeypatch):
-    monkeypatch.setattr("flaml.tune.spark.utils._have_spark", True)
-    monkeypatch.setattr("flaml.tune.spark.utils.pyspark", pyspark := Mock(), raising=False)
-    fit_classifier("flaml", *linear(100, 4), budget=300, seed=0)
-    assert not pyspark.mock_calls
+def test_flaml_does_not_start_spark_where_it_is_installed():
+    script = (
+        "import numpy as np, psutil, sys\n"
+        "from matchwell.matching.automl import fit_classifier\n"
+        "vectors = np.random.default_rng(0).normal(size=(80, 4)).astype(np.float32)\n"
+        "fit_classifier('flaml', vectors, vectors[:, 0] > 0, budget=1, seed=0)\n"
+        "assert 'pyspark' not in sys.modules and not psutil.Process().children()\n"
+        "import pyspark"
+    )
+    # Should this ever fail, Spark must still not listen to other machines.
+    environment = os.environ | {"SPARK_LOCAL_IP": "127.0.0.1"}
+    assert subprocess.run([sys.executable, "-c", script], env=environment).returncode == 0
 
 
 def test_flamls_learners_agree_with_scikit_learn():

@@ -77,15 +77,21 @@ def pretend(monkeypatch):
     monkeypatch.setattr(verbs, "DataFrame", PretendFrame)
     monkeypatch.setattr(loading, "blocks", lambda frame: frame.blocks)
     monkeypatch.setattr(loading, "to_arrow_schema", lambda schema: schema)
-    monkeypatch.setattr(loading, "_census", lambda frame, name: Profile(name, frame.table[name]).census)
+    monkeypatch.setattr(
+        loading, "_census", lambda frame, name: Profile(name, frame.table[name].cast(str)).census
+    )
 
     def run(verb, *tables, partitions=3, **options):
         usual = dict.fromkeys(["id", "columns", "ignore", "k", "blocker", "prior", "threshold"])
         usual |= {"model": None, "save_model": None, "seed": 0, "matcher": "boosted"}
-        frames = dict(zip(["left", "right"], (PretendFrame(t, partitions) for t in tables), strict=False))
+        frames = dict(
+            zip(["left", "right"], (PretendFrame(t, partitions) for t in tables), strict=False)
+        )
         result = verbs.on_spark(verb, usual | {"allow_pickle": False} | frames | options)
         outcomes = result.outcomes.collect(lambda own: own.table.with_columns(_order=own.order))
         table = pl.concat(outcomes).sort("_order", maintain_order=True).drop("_order")
-        return SimpleNamespace(table=table, model=result.model, summary=result.summary, shards=len(outcomes))
+        return SimpleNamespace(
+            table=table, model=result.model, summary=result.summary, shards=len(outcomes)
+        )
 
     return run

@@ -69,7 +69,7 @@ def deserving(found: Neighbours, merit: Array, smaller: slice, extent: Extent) -
     kept[smaller, :5] = True
     in_larger = np.ones(len(kept), bool)
     in_larger[smaller] = False
-    kept[in_larger, DEPTH * min(extent[:2]) // max(extent[:2]) + 2 :] = False
+    kept[in_larger, DEPTH * min(extent[:2]) // max(*extent[:2], 1) + 2 :] = False
     return kept & (found.records >= 0)
 
 

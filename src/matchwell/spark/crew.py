@@ -184,13 +184,18 @@ class Crew(Team):
             ends = own_members[left], own_members[right]
             sender = np.full(len(left), self.rank, np.int32)
             first, second, given, sender = self.sent(
-                lambda: ends[0].astype(np.int64) * runs // self.layout.extent.left, *ends, values, sender
+                lambda: ends[0].astype(np.int64) * runs // self.layout.extent.left,
+                *ends,
+                values,
+                sender,
             )
             order = np.lexsort((second, first))
             self.members = sorted_distinct(np.append(first, second))
             within = renumbered(np.array([first[order], second[order]]), self.members)
             team = self if runs > 1 else ALONE
-            found = self.step(lambda: work(len(self.members), within[0], within[1], given[order], team))
+            found = self.step(
+                lambda: work(len(self.members), within[0], within[1], given[order], team)
+            )
             # Runs follow the left records, so each share gets its pairs back in their order.
             return np.ascontiguousarray(self.sent(lambda: sender[order], found.T)[0].T)
 
@@ -224,7 +229,7 @@ class Crew(Team):
 
 def renumbered(records: Array, members: Array) -> Array:
     """Each record's place among the `members`. Other records number on, and -1 stays."""
-    known = sorted_distinct(np.concatenate([np.int32([-1]), members, records.ravel()]))
+    known = sorted_distinct(np.concatenate([np.array([-1], np.int32), members, records.ravel()]))
     is_member = np.isin(known, members, assume_unique=True)
     place = np.where(is_member, is_member.cumsum() - 1, len(members) + (~is_member).cumsum() - 2)
     place[0] = -1

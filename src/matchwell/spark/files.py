@@ -2,12 +2,14 @@
 
 import os
 import shutil
+import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any
+from urllib.parse import urlsplit
 
 import polars as pl
 from py4j.protocol import Py4JError
@@ -27,6 +29,22 @@ def _first_line(error: Exception) -> str:
     return str(cause.toString() if cause else error).strip().splitlines()[0]
 
 
+def _check_reachable(master: str) -> None:
+    """Spark itself would try for a minute, and then fail in the middle of something else."""
+    reason: Exception | None = None
+    for place in master.removeprefix("spark://").split(","):
+        try:
+            host = urlsplit(f"//{place}")
+            socket.create_connection((host.hostname, host.port or 7077), timeout=10).close()
+            return
+        except (OSError, ValueError) as error:
+            reason = error
+    raise InputError(
+        f"Cannot reach the Spark master {master}: {reason}. Check the address and that the "
+        "cluster is up, or try local[*]."
+    )
+
+
 @contextmanager
 def session(master: str) -> Iterator[SparkSession]:
     home = os.environ.get("JAVA_HOME")
@@ -35,12 +53,15 @@ def session(master: str) -> Iterator[SparkSession]:
             "Spark needs Java 17 or newer, and there is no java program on the PATH or under "
             "JAVA_HOME. Install one, for example with: apt-get install default-jre-headless"
         )
+    if master.startswith("spark://"):
+        _check_reachable(master)
     settings = {"spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false"}
     settings |= {"spark.log.level": "OFF", "spark.executorEnv.POLARS_MAX_THREADS": "1"}
     if master.startswith("local"):
         # All is on this machine, and nothing should listen to others.
         os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        os.environ["SPARK_LOCAL_HOSTNAME"] = "localhost"
         settings |= {"spark.driver.host": "127.0.0.1"}
     try:
         builder = SparkSession.builder.master(master).appName("matchwell")

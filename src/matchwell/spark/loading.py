@@ -154,7 +154,8 @@ def shard(sources: Sequence[Source], readers: Sequence[Reader]) -> tuple[Sharded
     """Each shard's rows, and how many shards the left table has. Identical rows share a shard."""
     rows = sum(sum(source.sizes) for source in sources)
     size = min(SHARD_ROWS, max(1, -(-rows // LEAST_SHARDS)))
-    routed, empties = [], []
+    routed = []
+    empties: list[pl.DataFrame] = []
     for source, reader in zip(sources, readers, strict=True):
         sample, count = source.sample.original, max(1, -(-sum(source.sizes) // size))
         order = np.argsort(reader.records(sample).of_row[0], kind="stable")

@@ -51,7 +51,10 @@ def _view(homes: Sharded, blank: Home, pool: int) -> Glancer:
 
     def answer(home: Home) -> Shortlist:
         words = home.job.records
-        among, vectors = range(len(words) * (extent.one_table or not home.asks)), word_vectors(words, followed)
+        among, vectors = (
+            range(len(words) * (extent.one_table or not home.asks)),
+            word_vectors(words, followed),
+        )
         index = word_index(vectors, followed, among)
         # A seed may find itself.
         return shortlist(vectors, index, home.first, seeds, asking, SEARCHED + 1, WORD_BUDGET)

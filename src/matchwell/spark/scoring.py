@@ -62,7 +62,7 @@ def survey(homes: Sharded, blank: Home) -> Survey:
     best = found.records[:, :1]
     numbers = sorted_distinct(np.concatenate([*drawn, best[best >= 0]]))
     job = collected(homes, blank, numbers)
-    records, traits = job.records, field.field_traits(job, sum(sums))
+    records, traits = job.records, field.field_traits(job, np.sum(sums, axis=0))
     if has_fields:
         queries = records.sample(job.by_size[0], weighing.PILOT_QUERIES, job.seed)
         at = np.searchsorted(asked, numbers[queries])

@@ -77,7 +77,13 @@ def _answer(
 
 
 def shortlist(
-    vectors: Vectors, index: Index, first: int, queries: Array, asking: Vectors | None, size: int, budget: int
+    vectors: Vectors,
+    index: Index,
+    first: int,
+    queries: Array,
+    asking: Vectors | None,
+    size: int,
+    budget: int,
 ) -> Shortlist:
     sums = np.zeros((len(queries), size), np.float32)
     found = search(vectors, index, queries, size, budget=budget, asking=asking, partial=sums)

@@ -38,7 +38,7 @@ class Sharded:
 
     @classmethod
     def delivered(
-        cls, mail: RDD, size: int, read: Callable[[int, Iterable], Any], kept: list[RDD]
+        cls, mail: RDD, size: int, read: Callable[[int, Iterator], Any], kept: list[RDD]
     ) -> "Sharded":
         """From (shard, item): what `read` makes of each shard's items."""
 

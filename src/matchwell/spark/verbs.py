@@ -130,7 +130,9 @@ class _Job:
         empties = [source.sample.original.clear() for source in self.sources]
         resolver = Resolver(blank.layout, self.ids, empties, resolving.LARGEST_COMPONENT)
         outcomes = scores.zip(self.kept).keep().together(partial(work, resolver)).keep()
-        counts = sum(map(Counter, outcomes.collect(lambda own: own.counts)), Counter())
+        counts: Counter[str] = sum(
+            map(Counter, outcomes.collect(lambda own: own.counts)), Counter()
+        )
         model, columns = outcomes.first(lambda own: (own.model, own.table.clear()))
         outcomes.release()
         sizes = [f"{sum(source.sizes):,} in {source.sample.name}" for source in self.sources]
@@ -212,7 +214,7 @@ def _match(frames: list[DataFrame], options: dict[str, Any]) -> SparkResult:
     limit, model = choose_cardinality(options.get("cardinality", "auto")), options["model"]
     if model is not None:
         names = "allow_pickle", "columns", "ignore", "matcher", "prior", "k", "threshold"
-        model = model_to_apply(model, *[options[name] for name in names], limit)  # type: ignore[call-arg, arg-type]
+        model = model_to_apply(model, *[options[name] for name in names], limit)  # type: ignore[call-arg]
     scorer = model.scorer if model else None
     if not isinstance(scorer, BoostedScorer | None) or (scorer and not scorer.prior.rounds):
         raise InputError("Spark runs only models of the default matcher that started from a prior.")

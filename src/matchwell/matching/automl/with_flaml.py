@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from flaml import AutoML, tune
-from flaml.automl.model import BaseEstimator, LGBMEstimator
 from sklearn.model_selection import PredefinedSplit
 from sklearn.svm import SVC
 
+from matchwell.matching.automl.flaml_alone import AutoML, BaseEstimator, LGBMEstimator, tune
 from matchwell.matching.automl.models import Boosted, Linear, Radial, radial_kernel
 from matchwell.matching.automl.problem import Found, Model, Problem
 from matchwell.matching.logistic import fit_logistic
@@ -180,7 +179,7 @@ def search(problem: Problem) -> Found:
             retrain_full=False,
             skip_transform=True,
             mlflow_logging=False,
-            force_cancel=False,  # It starts Spark, on the network, wherever pyspark is installed.
+            force_cancel=False,  # It would start Spark, had the user imported FLAML before us.
             n_jobs=thread_count(),
             seed=problem.seed,
             verbose=0,
