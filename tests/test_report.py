@@ -9,7 +9,9 @@ import pytest
 
 import matchwell
 from benchmarks.generators import people
+from benchmarks.generators.large import people as many_people
 from matchwell.api.report import doubts, plots
+from matchwell.engine import planning
 from matchwell.tables.reading import read_table
 
 EXAMPLE = Path(matchwell.__file__).parent / "example"
@@ -130,3 +132,15 @@ def test_a_notebook_shows_the_first_matches(linked):
 
     assert f"<dt>Matches</dt><dd>{len(linked.table)}</dd>" in view
     assert f"<td>{linked.table[0, 'left_id']}</td><td>{linked.table[0, 'right_id']}</td>" in view
+
+
+def test_a_planned_job_finds_dropped_matches_without_searching_for_every_row(monkeypatch):
+    monkeypatch.setattr(planning, "LARGE", 5_000)
+    job = many_people(12_000, seed=5)
+    result, truth = matchwell.dedupe(job.left), dict(job.gold.rows())
+
+    dropped = [each for each in doubts.lost_matches(result.explainer) if each.cause == "blocking"]
+
+    assert result.scored.understudy is not None
+    assert "neighbours" not in vars(result.scored.task.job)
+    assert sum(truth[each.left_id] == truth[each.right_id] for each in dropped) >= 3

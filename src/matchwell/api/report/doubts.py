@@ -7,9 +7,11 @@ from matchwell.assisting.debugger.suspects import find_suspects
 from matchwell.assisting.explaining import Account, Explainer
 from matchwell.runtime import Array
 from matchwell.similarity.pairs import Pairs
+from matchwell.similarity.search import build_index, search
 
 SHOWN = 12
 _LEAST_LOST_SCORE = 0.02
+_MOST_SEARCHED, _NEAREST = 20_000, 3
 MOST_RECORDS_DEBUGGED = 200_000
 """The search for dropped pairs costs a second run, which a large job should ask for by name."""
 
@@ -58,15 +60,36 @@ def seeks_dropped(explainer: Explainer) -> bool:
     return task.asked is None and len(task.job.records) <= MOST_RECORDS_DEBUGGED
 
 
+def _near_the_unmatched(explainer: Explainer) -> Pairs:
+    """A sample of the records that matched nothing, each with its nearest."""
+    scored, job = explainer.scored, explainer.scored.task.job
+    smaller, larger = sorted((job.records.left, job.records.right), key=len)
+    matches = scored.pairs[_matched(explainer, scored.pairs)]
+    shuffled = job.records.sample(smaller, len(smaller), job.seed)
+    alone = shuffled[~np.isin(shuffled, [matches.left, matches.right])][:_MOST_SEARCHED]
+    index = build_index(job.vectors, len(job.idf), larger)
+    found = search(job.vectors, index, alone, _NEAREST).records
+    return Pairs.of(alone[np.nonzero(found >= 0)[0]], found[found >= 0])
+
+
+def _dropped(explainer: Explainer, kept: Pairs) -> tuple[Pairs, Array]:
+    """Pairs outside `kept` that may be matches, and their scores."""
+    scored, task = explainer.scored, explainer.scored.task
+    if scored.understudy:
+        # The debugger searches and scores for every record, at ten times the cost of a plan.
+        pairs = _near_the_unmatched(explainer)
+        pairs = pairs[kept.find(pairs.left, pairs.right) < 0]
+        return pairs, scored.understudy.score(task.job, pairs, task.labels)
+    suspects = find_suspects(task, kept, prior=getattr(scored.model.scorer, "prior", None))
+    return suspects.pairs, suspects.scores
+
+
 def lost_matches(explainer: Explainer) -> list[Account]:
     scored = explainer.scored
     kept = scored.pairs[scored.candidate]
     sources = [(kept, scored.scores[scored.candidate])]
     if seeks_dropped(explainer):
-        suspects = find_suspects(
-            scored.task, kept, prior=getattr(scored.model.scorer, "prior", None)
-        )
-        sources.append((suspects.pairs, suspects.scores))
+        sources.append(_dropped(explainer, kept))
     accounts = []
     for pairs, scores in sources:
         is_open = _unanswered(explainer, pairs) & ~_matched(explainer, pairs)
