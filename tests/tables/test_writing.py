@@ -9,6 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from matchwell.errors import InputError
+from matchwell.tables import workbook_writing
 from matchwell.tables.reading import read_table
 from matchwell.tables.writing import check_output, write_table
 
@@ -72,6 +73,35 @@ def test_xlsx_text_is_text_and_numbers_are_numbers(tmp_path):
     rows = openpyxl.load_workbook(tmp_path / "out.xlsx").active.iter_rows(min_row=2)
     kinds = {(*(cell.data_type for cell in row), row[0].hyperlink) for row in rows}
     assert kinds == {("s", "n", "d", None)}
+
+
+def test_xlsx_cells_keep_their_places_types_and_formats(tmp_path, monkeypatch):
+    monkeypatch.setattr(workbook_writing, "_CELLS_PER_WRITE", 12)
+    rows = [
+        (None, None, None, None, None, None),
+        ("<a> & b", " x", 1 / 7, True, date(1901, 2, 28), datetime(1950, 3, 4, 5, 6, 7)),
+        (None, "\n", -1e-12, False, date(2100, 3, 1), datetime(2030, 12, 31, 23, 59, 59)),
+    ]
+    frame = pl.DataFrame(rows, ["<r>a</r>", *"bcdef"], orient="row")
+
+    write_table(frame, tmp_path / "out.xlsx")
+
+    # This mode trusts the extent that the sheet declares.
+    book = openpyxl.load_workbook(tmp_path / "out.xlsx", read_only=True)
+    cells = list(book.active.iter_rows())
+    book.close()
+    expected = frame.cast({"e": pl.Datetime})
+    assert [tuple(c.value for c in row) for row in cells] == [(*frame.columns,), *expected.rows()]
+    formats = ["@", "@", "General", "General", "yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss"]
+    assert [cell.number_format for cell in cells[2]] == formats
+
+
+def test_xlsx_keeps_control_characters(tmp_path):
+    frame = pl.DataFrame({"text": ["a\x00b\x1f", "\ufffe", "_x005F_", "$1 &amp;"]})
+
+    write_table(frame, tmp_path / "out.xlsx")
+
+    assert_frame_equal(read_table(tmp_path / "out.xlsx").cells, frame)
 
 
 def test_xlsx_holds_no_trace_of_when_it_was_written(tmp_path):
