@@ -122,3 +122,20 @@ def test_spellings_of_dates_and_numbers_change_nothing():
         .matches[:, :3]
         .equals(matchwell.link(LEFT, RIGHT).matches[:, :3])
     )
+
+
+@pytest.mark.parametrize("form", ["polars", "lazy", "arrow", "csv", "parquet", "ndjson"])
+def test_names_that_polars_takes_for_patterns(tmp_path, form):
+    plain = text_table(LEFT)
+    odd = plain.clone()
+    odd.columns = names = ["^i.*$", "^($", *plain.columns[2:]]
+    given = {"polars": odd, "lazy": odd.lazy(), "arrow": odd.to_arrow()}.get(form)
+    if given is None:
+        getattr(odd, f"write_{form}")(given := tmp_path / f"odd.{form}")
+
+    result = matchwell.dedupe(given, id="^i.*$")
+
+    assert result.table.columns == ["^i.*$_", "^($_", *names[2:], "cluster"]
+    assert odd.columns == names
+    assert result.table.rows() == matchwell.dedupe(plain).table.rows()
+    assert len(result.merge({"^($": "longest"})) == result.table["cluster"].n_unique()

@@ -125,7 +125,7 @@ def test_a_header_alone_is_a_table_without_rows(read):
 
 
 def test_names_that_polars_takes_for_patterns(read):
-    assert read("*,^a.*$,ab\n1,,3\n,,\n") == [("*", "^a.*$", "ab"), ("1", None, "3")]
+    assert read("*,^a.*$,ab\n1,,3\n,,\n") == [("*", "^a.*$_", "ab"), ("1", None, "3")]
 
 
 @pytest.mark.parametrize(
@@ -174,6 +174,17 @@ def test_json_values_come_back_as_written(read):
         ("007", None, "a\u2028b", "true"),
         ("1e3", None, None, None),
     ]
+
+
+def test_json_keys_may_first_appear_far_down(read):
+    text = '{"b": 1}\n' * 2_000 + "\n" * 4_000 + '{"": "x", "a": "y", "b": 2}'
+    assert read(text, "a.jsonl") == [
+        ("b", "column_2", "a"),
+        *[("1", None, None)] * 2_000,
+        ("2", "x", "y"),
+    ]
+    with pytest.raises(InputError, match="line 6002: "):
+        read(text + "\n{", "a.jsonl")
 
 
 @settings(max_examples=150, deadline=None, derandomize=True)

@@ -70,12 +70,23 @@ def without_blank_rows(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.filter(~pl.all_horizontal(_is_blank(pl.all())))
 
 
+def usable_name(label: str) -> str:
+    """polars takes a name like `^a.*$` for a pattern, even in a column's own methods."""
+    return f"{label}_" if label.startswith("^") and label.endswith("$") else label
+
+
+def with_usable_names(frame: pl.DataFrame) -> pl.DataFrame:
+    if all(usable_name(name) == name for name in frame.columns):
+        return frame
+    return pl.DataFrame(list(map(pl.Series.alias, frame, distinct_names(frame.columns))))
+
+
 def distinct_names(labels: Sequence[str]) -> list[str]:
     """Call an unnamed third column `column_3`, and a second `phone` column `phone_2`."""
     reserved = set(labels)
     names: dict[str, None] = {}
     for place, label in enumerate(labels, 1):
-        name = stem = label or f"column_{place}"
+        name = stem = usable_name(label) or f"column_{place}"
         copy = 1
         while name in names or (name != label and name in reserved):
             copy += 1

@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from matchwell.errors import InputError
+from matchwell.tables.header import usable_name
 from matchwell.tables.ids import identify
 from matchwell.tables.reading import read_table
 from matchwell.tables.table import Table, as_kind
@@ -19,7 +20,7 @@ def _halves(table: Table) -> list[dict[str, str]] | None:
     for prefixes in _PREFIXES:
         left, right = (
             {
-                name: "id" if name.lower() == f"{prefix}id" else name[len(prefix) :]
+                name: "id" if name.lower() == f"{prefix}id" else usable_name(name[len(prefix) :])
                 for name in table.cells.columns
                 if name.lower().startswith(prefix)
             }

@@ -12,6 +12,7 @@ from matchwell.errors import InputError
 from matchwell.tables.header import check_width, distinct_names, without_blank_rows
 from matchwell.tables.spelling import WrittenNumber, spell_value
 
+_LINES_AT_ONCE = 2_000  # As Python objects, records take many times the room.
 _DECODER = json.JSONDecoder(
     parse_int=WrittenNumber, parse_float=WrittenNumber, parse_constant=float, strict=False
 )
@@ -20,14 +21,19 @@ _DECODER = json.JSONDecoder(
 def read_json_lines(text: str, *, name: str) -> pl.DataFrame:
     # Not splitlines(), which also breaks at characters that JSON strings may hold.
     lines = text.split("\n" if "\n" in text else "\r")
-    records = [_record(line, number, name) for number, line in enumerate(lines, 1) if line.strip()]
-    keys = list(dict.fromkeys(chain.from_iterable(records)))
-    check_width(len(keys), name)
-    columns = [
-        _column(column_name, [record.get(key) for record in records], name)
-        for key, column_name in zip(keys, distinct_names(keys), strict=True)
-    ]
-    return without_blank_rows(pl.DataFrame(columns))
+    places: dict[str, str] = {}  # A key may be empty or a pattern, so columns go by their place.
+    parts = []
+    for start in range(0, len(lines), _LINES_AT_ONCE):
+        numbered = enumerate(lines[start : start + _LINES_AT_ONCE], start + 1)
+        records = [_record(line, number, name) for number, line in numbered if line.strip()]
+        keys = dict.fromkeys(chain.from_iterable(records))
+        places |= {key: str(at) for at, key in enumerate(places | keys)}
+        check_width(len(places), name)
+        columns = {places[key]: _column(key, [r.get(key) for r in records], name) for key in keys}
+        parts.append(pl.DataFrame(columns))
+    table = pl.concat(parts, how="diagonal", rechunk=True)
+    table.columns = distinct_names(list(places))
+    return without_blank_rows(table)
 
 
 def _record(line: str, number: int, name: str) -> dict[str, object]:
@@ -49,7 +55,7 @@ def _column(name: str, values: list[object], file_name: str) -> pl.Series:
     is_text = set(map(type, values)) <= {str, WrittenNumber, type(None)}
     texts = values if is_text else list(map(spell_value, values))
     try:
-        return pl.Series(name, texts, dtype=pl.String)
+        return pl.Series(texts, dtype=pl.String)
     except UnicodeEncodeError as error:
         raise InputError(
             f"{file_name}: {error.object[:60]!r} in column {name!r} holds half of a character, "

@@ -12,7 +12,7 @@ from matchwell.tables.decoding import not_text, read_utf8
 from matchwell.tables.delimited import read_delimited
 from matchwell.tables.formats import format_of, split_sheet
 from matchwell.tables.frames import from_arrow, from_pandas
-from matchwell.tables.header import check_width
+from matchwell.tables.header import check_width, with_usable_names
 from matchwell.tables.json_lines import read_json_lines
 from matchwell.tables.spelling import spell_frame
 from matchwell.tables.table import Kind, Table
@@ -43,9 +43,9 @@ def read_table(source: object, *, name: str = "table", sheet: str | None = None)
 
 def _from_frame(source: object, name: str) -> tuple[pl.DataFrame, Kind]:
     if isinstance(source, pl.DataFrame):
-        return source, "polars"
+        return with_usable_names(source), "polars"
     if isinstance(source, pl.LazyFrame):
-        return source.collect(), "polars"
+        return with_usable_names(source.collect()), "polars"
     # Whoever holds such a table has imported its library already; nobody else should wait for it.
     if (pandas := sys.modules.get("pandas")) and isinstance(source, pandas.DataFrame):
         return from_pandas(source), "pandas"
@@ -91,7 +91,7 @@ def _parse_file(path: Path, sheet: str | None) -> pl.DataFrame:
 
 def _read_parquet(path: Path) -> pl.DataFrame:
     try:
-        return pl.read_parquet(path, glob=False)
+        return with_usable_names(pl.read_parquet(path, glob=False))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise InputError(
             f"{path.name} is not a readable Parquet file ({str(error).splitlines()[0]}). "
