@@ -83,3 +83,11 @@ def test_an_easy_job_settles_and_a_small_one_runs_out(tmp_path):
 def test_the_answers_file_cannot_be_an_input():
     with pytest.raises(matchwell.InputError, match="overwrite the input"):
         matchwell.start_labelling(LEFT, RIGHT, labels=LEFT)
+
+
+@pytest.mark.parametrize("gold", ["left_id,right_id\n", "id,cluster\nA101,\n"])
+def test_an_oracle_that_knows_no_match_gives_no_answers(tmp_path, gold):
+    (tmp_path / "gold.csv").write_text(gold)
+    with pytest.raises(matchwell.InputError, match="every answer would be no"):
+        matchwell.label(LEFT, labels=tmp_path / "l.csv", oracle=tmp_path / "gold.csv")
+    assert not (tmp_path / "l.csv").exists()

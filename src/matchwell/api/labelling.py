@@ -190,6 +190,12 @@ def start_labelling(
 def gold_oracle(task: Task, gold: object) -> Callable[[int, int], bool | None]:
     """Answers from `left_id, right_id` or `id, cluster`. Labelled gold is unsure of the rest."""
     table, one_table = read_table(gold, name="the gold"), task.job.records.one_table
+    names = pair_columns(table) or [table.find("cluster")]
+    if names[0] and not table.cells[names[0]].count():
+        raise InputError(
+            f"{table.name} has nothing in its column {names[0]!r}, so every answer would be no. "
+            "Give a file of the true matches."
+        )
     if pair_columns(table):
         left, right = (rows.tolist() for rows in read_pairs(table, *task.ids))
         labelled = table.find("label") is not None
@@ -200,7 +206,10 @@ def gold_oracle(task: Task, gold: object) -> Callable[[int, int], bool | None]:
         return lambda first, second: known.get((first, second), None if labelled else False)
     if not one_table or not table.find("cluster"):
         wanted = "left_id and right_id, or id and cluster" if one_table else "left_id and right_id"
-        raise InputError(f"{table.name} needs the columns {wanted} to serve as an oracle.")
+        raise InputError(
+            f"{table.name} needs the columns {wanted} to serve as an oracle; "
+            f"it has {', '.join(table.cells.columns)}."
+        )
     name = task.ids[0].column
     ids = identify(table, name if name and table.find(name) else None).text
     clusters: pl.Series = table.cells[table.column("cluster")]
