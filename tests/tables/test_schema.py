@@ -53,3 +53,9 @@ def test_a_chosen_column_is_not_forced_on_an_unlike_one():
 def test_references_and_earlier_results_are_left_out_of_one_table():
     table = PEOPLE.select("surname", cluster="city", CustomerNo=pl.int_range(pl.len()).hash())
     assert fields(table) == {(("surname",), ("surname",))}
+
+
+def test_thousands_of_columns_with_other_names_are_refused():
+    left, right = (pl.DataFrame({f"{side}{n}": ["a", "b"] for n in range(600)}) for side in "lr")
+    with pytest.raises(InputError, match="too many to pair"):
+        align([read_table(left), read_table(right)], ids=[None, None])

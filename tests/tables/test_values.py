@@ -81,3 +81,7 @@ def test_phones_are_their_digits_and_fillers_are_missing():
 )
 def test_kinds_come_from_contents(kind, cells):
     assert detect_kind(pl.Series(cells), pl.Series([1, 1])) == kind
+
+
+def test_a_date_column_that_lost_its_format_is_still_dates():
+    assert plain("date", "41369", "41370.0") == plain("date", "2013-04-05", "6 Apr 2013")

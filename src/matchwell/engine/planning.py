@@ -22,7 +22,7 @@ from matchwell.matching.odds import chance_of, expected_f1, log_odds_of
 from matchwell.matching.protocol import Labels, Matcher, Scorer
 from matchwell.matching.understudy import Understudy, train_understudy
 from matchwell.resolving.clustering import components
-from matchwell.resolving.linking import Cardinality
+from matchwell.resolving.linking import Cardinality, infer_cardinality
 from matchwell.runtime import Array, report
 from matchwell.similarity.glancing import Glancer
 from matchwell.similarity.job import Extent, Job
@@ -113,8 +113,13 @@ def _understudy_for(lesson: _Lesson, glancer: Glancer) -> Understudy | None:
     ours = understudy.glance_at(glancer, lesson.pairs[fair]) > 0.5
     theirs, seeds = lesson.chances[fair] > 0.5, lesson.seeds[fair]
     agreement = 2 * seeds[ours & theirs].sum() / (seeds[ours].sum() + seeds[theirs].sum())
-    # In a cluster, the other pairs outvote a wrong one.
-    return understudy if agreement >= (0.92 if glancer.words.one_table else 0.97) else None
+    # Where a record has one partner, rivals decide much, and the understudy does not see them.
+    pairs = lesson.pairs
+    has_rivals = (
+        not glancer.words.one_table
+        and infer_cardinality(pairs.left, pairs.right, lesson.chances) != "n:n"
+    )
+    return understudy if agreement >= (0.97 if has_rivals else 0.92) else None
 
 
 class Plan(NamedTuple):

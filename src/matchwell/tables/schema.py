@@ -1,6 +1,6 @@
 """Decide which columns are compared with which, from their names and their contents."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -16,6 +16,7 @@ MOST_FIELDS = 30
 """Fields are bits of one integer in the kernels; further columns share the last field."""
 
 _LEAST_AFFINITY = 0.3
+_MOST_OFFERS = 500**2  # Pairs of columns whose contents are compared.
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,10 @@ def _overlap(first: Mapping[str, float], second: Mapping[str, float]) -> float:
 def _covered(part: Profile, whole: Profile) -> float:
     """The share of `part`'s words that `whole` has too."""
     return sum(share for word, share in part.words.items() if word in whole.words)
+
+
+def _bare(name: str) -> str:
+    return "".join(name_words(name))
 
 
 def _name_likeness(first: str, second: str) -> float:
@@ -83,15 +88,34 @@ def common_kind(left: pl.Series, right: pl.Series) -> Kind:
     return _common_kind(Profile(left.name, left), Profile(right.name, right))
 
 
+def _by_name(
+    left: Collection[Profile], right: Collection[Profile]
+) -> tuple[list[tuple[Profile, Profile]], list[Profile], list[Profile]]:
+    """The pairs of columns of one name, and each side's other columns."""
+    namesakes: dict[str, list[Profile]] = {}
+    for column in right:
+        namesakes.setdefault(_bare(column.name), []).append(column)
+    named = [(ours, theirs) for ours in left for theirs in namesakes.get(_bare(ours.name), ())]
+    taken = {_bare(ours.name) for ours, _ in named}
+    ours, theirs = ([c for c in side if _bare(c.name) not in taken] for side in (left, right))
+    return named, ours, theirs
+
+
+def _check_pairable(sides: Sequence[dict[str, Profile]]) -> None:
+    _, left, right = _by_name(*([c for c in side.values() if c.cells.count()] for side in sides))
+    if len(left) * len(right) > _MOST_OFFERS:
+        raise InputError(
+            f"The tables have {len(left):,} and {len(right):,} columns whose names the other "
+            "lacks, too many to pair by their contents. Choose some with --columns LEFT=RIGHT, "
+            "or give them the same names."
+        )
+
+
 def _pair_up(left: Sequence[Profile], right: Sequence[Profile], *, must: bool) -> list[Field]:
     """With `must`, the likest two columns are paired however little they have in common."""
-    offers = list(product(left, right))
-    if len(offers) > MOST_FIELDS**2:
-        named = [pair for pair in offers if _name_likeness(pair[0].name, pair[1].name) == 1]
-        taken = [{pair[side].name for pair in named} for side in (0, 1)]
-        offers = named + [
-            p for p in offers if p[0].name not in taken[0] and p[1].name not in taken[1]
-        ]
+    named, *rest = _by_name(left, right)
+    is_wide = len(left) * len(right) > MOST_FIELDS**2
+    offers = [*named, *product(*rest)] if is_wide else list(product(left, right))
     ranked = sorted(((_affinity(*pair), pair) for pair in offers), key=lambda offer: -offer[0])
     partner: dict[str, Field] = {}
     for affinity, (ours, theirs) in ranked:
@@ -197,11 +221,13 @@ def align(
                 f"{table.name} has no column to match on besides its id and any that are ignored. "
                 "If the values to match are in a column called id, rename it."
             )
-    each(lambda column: column.kind, [c for side in sides for c in side.values()])
     fields: list[Field] = []
     if columns := _listed(tables, columns):
         fields, usable = _chosen(tables, sides, columns)
     else:
+        if len(tables) == 2:
+            _check_pairable(sides)
+        each(lambda column: column.kind, [c for side in sides for c in side.values()])
         usable = [
             {name: c for name, c in side.items() if len(c.sample) and not c.is_counter}
             for side in sides

@@ -7,7 +7,7 @@ can compare integers.
 import html
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any, Literal
+from typing import Literal
 
 import polars as pl
 
@@ -66,7 +66,7 @@ _FILLER = r"^(0*|1{7,}|9{7,}|99991231|20000000)$"
 def _only_where(
     wanted: pl.Series,
     cells: pl.Series,
-    change: Callable[[pl.Series], Any],
+    change: Callable[[pl.Series], pl.Series],
     others: pl.Series | None = None,
 ) -> pl.Series:
     """`change` of the wanted cells, among the `others` or the cells as they are.
@@ -76,6 +76,8 @@ def _only_where(
     others = cells if others is None else others
     if not wanted.any():
         return others
+    if wanted.all(ignore_nulls=False):
+        return change(cells)
     return others.clone().scatter(wanted.arg_true(), change(cells.filter(wanted)))
 
 
@@ -89,7 +91,7 @@ def _without_accents(cells: pl.Series) -> pl.Series:
 def _plain_in_full(cells: pl.Series) -> pl.Series:
     cells = cells.str.slice(0, LONGEST_COMPARED)
     cells = _only_where(
-        cells.str.contains(r"&#?\w+;"), cells, lambda own: [*map(html.unescape, own)]
+        cells.str.contains(r"&#?\w+;"), cells, lambda own: pl.Series(map(html.unescape, own))
     )
     cells = _only_where(cells.str.contains("[^[:ascii:]]"), cells, _without_accents)
     return cells.to_frame("cell").select(_PLAIN_IN_FULL).to_series()
@@ -190,6 +192,11 @@ def _date_steps(day_first: bool) -> list[list[pl.Expr]]:
     return [parts, [pl.col(name).struct.unnest() for name in ("cell", "clock")], numbers, [date]]
 
 
+def _serial_dates(cells: pl.Series) -> pl.Series:
+    """A spreadsheet that lost a column's format shows its dates as days since 30 December 1899."""
+    return (cells.str.head(5).cast(pl.Int32) - 25569).cast(pl.Date).dt.to_string("%Y%m%d")
+
+
 def _days(dates: pl.Series) -> pl.Series:
     return dates.str.slice(0, 8).str.to_date("%Y%m%d", strict=False).cast(pl.Float64)
 
@@ -258,11 +265,13 @@ def plain_values(
         number = text.cast(pl.Float64, strict=False)
     elif kind == "date":
         text = _dates(cells, day_first)
+        if 2 * text.count() < cells.count():
+            text = _only_where(cells.str.contains(r"^\d{5}(\.0+)?$"), cells, _serial_dates, text)
         number = _days(text)
     else:
         text = _phones(cells)
     if text.null_count() > cells.null_count():
         text = _only_where(text.is_null(), cells, plain_text, text)
     if kind != "number":
-        text = _only_where(text.str.contains(_FILLER), text, lambda _: None)
+        text = _only_where(text.str.contains(_FILLER), text, lambda own: own.clear(len(own)))
     return pl.DataFrame({"text": text, "number": number})
