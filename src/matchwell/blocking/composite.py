@@ -23,7 +23,8 @@ WAYS = WHOLE, START, END, RAREST, NEXT_RAREST = range(5)
 WINDOW = 12  # In a larger block, a record is paired with only so many of the next ones.
 _MOST_PARTS, _MOST_KEYS = 30, 24
 _SORT_COST = 0.08  # What a key costs before it has found a pair, in pairs per record.
-_LEAST_YIELD = 0.003  # The share of matches that one more pair per record must bring.
+_LEAST_YIELD = 0.003  # The share of matches that one more pair per record must bring,
+_COSTLY = 1_000_000  # from so many records. With fewer, pairs cost little beside the start.
 _AGAIN = 0.1  # Covering a match again guards against errors that the sample does not show.
 
 
@@ -229,7 +230,7 @@ def choose_keys(glancer: Glancer, matches: Pairs, worth: Array) -> CompositeKeys
     chosen: list[Key] = []
     while len(chosen) < _MOST_KEYS:
         best = int((gain / cost).argmax())
-        if gain[best] < _LEAST_YIELD * cost[best]:
+        if gain[best] < _LEAST_YIELD * min(extent.records / _COSTLY, 1) * cost[best]:
             break
         if best not in measured:
             measured.add(best)

@@ -52,7 +52,7 @@ def _lift(evidence: Evidence, log_odds: Array) -> float:
     one_table, conflicted = evidence.one_table, evidence.outlines[0, -1]
     least, slope = (1.0, 4.0) if one_table else (0.7, 1.5)
     lift = min(least + slope * (1 - expected_f1(chances)), 2.5) * shown_to_match(chances)
-    return lift * float(np.interp(one_table * conflicted, [0.55, 0.75], [1, 0]))
+    return lift * float(np.interp(one_table * conflicted, [0.66, 0.78], [1, 0]))
 
 
 @dataclass(frozen=True)
