@@ -109,7 +109,7 @@ def backends(datasets: list[Dataset], options: Namespace) -> Rows:
 
 def plain_vectors(model: str, text: PairText) -> Array:
     """The same sequences by transformers alone: float32, in file order, 32 at a time."""
-    tokenizer, network = hub.pretrained(hub.model_name(model, "embedder"))
+    tokenizer, network = hub.pretrained(model)
     first, second = (
         sequences(side, "hybrid").to_numpy().reshape(-1, len(text)).T.ravel().tolist()
         for side in (text.left, text.right)

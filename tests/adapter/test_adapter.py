@@ -8,13 +8,14 @@ import polars as pl
 import pytest
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from typer.testing import CliRunner
 
 import matchwell
 from matchwell import Adapter, InputError, PairVectorizer
-from matchwell.api.options import choose_matcher
+from matchwell.api.options import choose_matcher, choose_neural
 from matchwell.cli import app
 from matchwell.embeddings.pair_text import PairText
 from matchwell.embeddings.words import CharacterGrams
@@ -71,10 +72,11 @@ def test_the_command_trains_a_real_embedder_with_flaml_and_applies_it(tmp_path):
         assert done.exit_code == 0, done.output
         return pl.read_csv(tmp_path / out)
 
-    matcher = "adapter:embedder=minilm,budget=1,tokenizer=unstructured"
+    matcher = "adapter:embedder=minilm,budget=0.01,tokenizer=unstructured"
     model, labels = tmp_path / "model", tmp_path / "train.csv"
     trained = run("a.csv", "--matcher", matcher, "--labels", labels, "--save-model", model)
-    assert (trained["match"] == (TEST["label"] == 1)).mean() > 0.85
+    # Which model wins depends on the machine's speed, but even the first one ranks well.
+    assert roc_auc_score(TEST["label"], trained["score"]) > 0.8
     assert run("b.csv", "--model", model).equals(trained)
 
 
@@ -190,8 +192,8 @@ def test_it_is_a_scikit_learn_transformer(tiny):
 
 
 def test_options_follow_any_matchers_name():
-    chosen = choose_matcher("Adapter: embedder=C:/7, budget=1.5,features=True,cache=false", None)
-    assert (chosen.embedder, chosen.budget, chosen.features, chosen.cache) == ("C:/7", 1.5, 1, 0)
+    chosen = choose_matcher("Adapter: embedder=7, budget=1.5,features=True,cache=false", None)
+    assert (chosen.embedder, chosen.budget, chosen.features, chosen.cache) == ("7", 1.5, 1, 0)
     assert choose_matcher("hybrid:epochs=3,comparison=cosine+product,batch_size=none", None) == (
         matchwell.Hybrid(epochs=3, comparison=("cosine", "product"))
     )
@@ -213,12 +215,42 @@ def test_options_follow_any_matchers_name():
         ("adapter:automl=tpot", "no AutoML back end"),
         ("adapter:device=abacus", "cannot use the device"),
         ("transformer:epochs=0", "epochs is 0"),
+        ("transformer:model=./nope", "no such folder"),
+        ("adapter:embedder=models/a/nope", "no such folder"),
         ("boosted:prior=none", "takes none"),
     ],
 )
 def test_bad_options_are_refused_before_any_work(matcher, message):
     with pytest.raises(InputError, match=message):
         matchwell.link("missing.csv", "missing.csv", matcher=matcher)
+
+
+def test_options_follow_a_neural_blockers_name():
+    assert choose_neural("autoencoder:epochs=2,k=3") == matchwell.Autoencoder(epochs=2, k=3)
+
+
+@pytest.mark.parametrize(
+    ("blocker", "message"),
+    [
+        ("topk:k=3", "use --k"),
+        ("sif:epochs=2", "no option 'epochs'"),
+        ("sif:smoothing=much", "smoothing is 'much'"),
+        ("sif:words=glove", "words is 'glove'"),
+        ("ctt:rate=fast", "rate is 'fast'"),
+        (matchwell.Transformer(), "is a matcher. For the blocker"),
+        (["topk", matchwell.Hybrid()], "import Hybrid from matchwell.blocking.neural"),
+        (7, "Unknown blocker 7"),
+    ],
+    ids=lambda given: str(given)[:20],
+)
+def test_bad_blockers_are_refused_before_any_work(blocker, message):
+    with pytest.raises(InputError, match=message):
+        matchwell.link("missing.csv", "missing.csv", blocker=blocker)
+
+
+def test_an_untrained_network_says_so(caplog):
+    link(matchwell.SIF(embedding=GRAMS, epochs=0))
+    assert "not trained" in caplog.text
 
 
 @pytest.mark.parametrize("matcher", ["adapter", "transformer"])

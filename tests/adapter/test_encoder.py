@@ -2,6 +2,7 @@ import logging
 import shutil
 from itertools import count
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import polars as pl
@@ -176,6 +177,12 @@ def test_a_long_wait_is_foretold_once_without_counting_cached_work(monkeypatch, 
             slow.advance(10)
     assert caplog.messages == ["Embedding, about 10 min left. Have tea."]
     assert stages[1:3] == ["Embedding", "Embedding, about 10 min left"]
+
+
+def test_a_name_that_the_hub_lacks_brings_the_presets(monkeypatch):
+    monkeypatch.setattr(AutoModel, "from_pretrained", Mock(side_effect=OSError("404")))
+    with pytest.raises(InputError, match="The presets are albert, bert"):
+        embed("minlm")
 
 
 def test_unusable_models_are_refused(tiny, tmp_path):

@@ -68,24 +68,42 @@ def _known(name: object, choices: Iterable[str], option: str) -> str:
     return name.lower()
 
 
+def _listed(given: object) -> list[Any]:
+    if isinstance(given, Iterable) and not isinstance(given, str | Blocker):
+        return list(given)
+    return [] if given is None else [given]
+
+
+def _name_and_settings(given: object, choices: Iterable[str], option: str) -> tuple[str, str]:
+    """From a name, which options may follow as in "adapter:embedder=minilm,budget=120"."""
+    if isinstance(given, Matcher) and (twin := type(given).__name__).lower() in choices:
+        raise InputError(
+            f"matchwell.{twin} is a matcher. For the blocker, use {twin.lower()!r}, or import "
+            f"{twin} from matchwell.blocking.neural."
+        )
+    name, _, settings = given.partition(":") if isinstance(given, str) else (given, "", "")
+    return _known(name, choices, option), settings
+
+
 def choose_blockers(
     blocker: Blockers, rule: Rules, k: int | None, prior: PathLike | None = None
 ) -> Callable[[Task], list[Blocker]]:
     """Check names and rules now; the blockers are made once there is a task to fit them to."""
-    given = [blocker] if isinstance(blocker, str | Blocker) else list(blocker or ())
+    given = _listed(blocker)
     if rule is not None:
         from matchwell.blocking.parsing import parse_rule
 
-        rules = [rule] if isinstance(rule, str | Blocker) else rule
-        given += [each if isinstance(each, Blocker) else parse_rule(each) for each in rules]
+        given += [each if isinstance(each, Blocker) else parse_rule(each) for each in _listed(rule)]
     makers = [_maker(each, k, prior) for each in given or ["topk"]]
     return lambda task: [make(task) for make in makers]
 
 
 def _maker(given: object, k: int | None, prior: PathLike | None) -> Callable[[Task], Blocker]:
     if not isinstance(given, Blocker):
-        given = name = _known(given, [*_BLOCKERS, *_NEURAL_BLOCKERS], "blocker")
+        name, settings = _name_and_settings(given, [*_BLOCKERS, *_NEURAL_BLOCKERS], "blocker")
         if name in _BLOCKERS:
+            if settings.strip():
+                raise InputError(f"The blocker {name!r} takes no options. For its size, use --k.")
             return lambda task: _BLOCKERS[name](task, k, prior)
     elif not _is_neural(given):
         return lambda task: cast(Blocker, given)
@@ -103,10 +121,10 @@ def _is_neural(blocker: object) -> bool:
 def choose_neural(blocker: object) -> "VectorBlocker":
     if _is_neural(blocker):
         return cast("VectorBlocker", blocker)
-    name = _known(blocker, _NEURAL_BLOCKERS, "neural blocker")
+    name, settings = _name_and_settings(blocker, _NEURAL_BLOCKERS, "neural blocker")
     from matchwell.blocking.neural import PRESETS
 
-    return PRESETS[name]()
+    return PRESETS[name](**_options(name, settings, PRESETS[name]))
 
 
 def tuned(
@@ -133,25 +151,27 @@ def choose_prior(prior: PathLike | None) -> Prior:
 
 
 def choose_matcher(matcher: str | Matcher, prior: PathLike | None) -> Matcher:
-    """A name may be followed by options, as in "adapter:embedder=minilm,budget=120"."""
     if isinstance(matcher, Matcher):
         return matcher
-    name, _, settings = matcher.partition(":") if isinstance(matcher, str) else (matcher, "", "")
-    name = _known(name, _MATCHERS, "matcher")
-    kind = getattr(matchwell, _MATCHERS[name])
-    types = {field.name: field.type for field in fields(kind)}
-    chosen = choose_prior(prior)
-    options: dict[str, object] = {"prior": chosen} if types.pop("prior", None) else {}
+    name, settings = _name_and_settings(matcher, _MATCHERS, "matcher")
+    kind, chosen = getattr(matchwell, _MATCHERS[name]), choose_prior(prior)
+    takes_prior = any(field.name == "prior" for field in fields(kind))
+    return kind(**_options(name, settings, kind), **{"prior": chosen} if takes_prior else {})
+
+
+def _options(name: str, settings: str, kind: Any) -> dict[str, object]:
+    types = {field.name: field.type for field in fields(kind) if field.repr}
+    options: dict[str, object] = {}
     for setting in filter(str.strip, settings.split(",")):
         option, _, text = (part.strip() for part in setting.partition("="))
-        check_names([option], types, f"The matcher {name!r}")
+        check_names([option], types, repr(name))
         if not text or option in options:
             raise InputError(
-                f"In {matcher!r}, {option} needs one value. Write {name}:{option}=VALUE, with "
+                f"In {settings!r}, {option} needs one value. Write {name}:{option}=VALUE, with "
                 "commas between options."
             )
         options[option] = _typed(option, text, types[option])
-    return kind(**options)
+    return options
 
 
 def check_names(given: Iterable[str], known: Collection[str], owner: str) -> None:
@@ -162,7 +182,7 @@ def check_names(given: Iterable[str], known: Collection[str], owner: str) -> Non
 
 
 def _typed(option: str, text: str, annotation: Any) -> object:
-    """What `text` spells among an option's types, or else itself, for the matcher to judge."""
+    """What `text` spells among an option's types, or else itself, for its class to judge."""
     is_union = get_origin(annotation) in (Union, UnionType)
     types = [
         get_origin(each) or each for each in (get_args(annotation) if is_union else [annotation])

@@ -1,6 +1,7 @@
 """Pre-trained models, by their name on the Hugging Face hub or from a folder."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -87,7 +88,11 @@ def model_name(given: object, option: str) -> str:
         )
     if isinstance(given, str) and name.lower() in PRESETS:
         return PRESETS[name.lower()]
-    return str(Path(name).absolute()) if Path(name).is_dir() else name
+    if (folder := Path(name).expanduser()).is_dir():
+        return str(folder.absolute())
+    if not isinstance(given, str) or not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name):
+        raise InputError(f"{option} is {name!r}, and there is no such folder. Check the path.")
+    return name
 
 
 @contextmanager
@@ -106,11 +111,12 @@ def _quietly() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
-def pretrained(model: str) -> tuple[Any, Any]:
+def pretrained(model: str | os.PathLike[str]) -> tuple[Any, Any]:
     """A model's tokenizer, and its network in float32. No code or pickle of its own is run."""
     require("transformers")
     from transformers import AutoModel, AutoTokenizer
 
+    model = model_name(model, "The model")
     try:
         with _quietly():
             network, loading = AutoModel.from_pretrained(
@@ -129,6 +135,12 @@ def pretrained(model: str) -> tuple[Any, Any]:
         if len(tokenizer) <= len(tokenizer.all_special_ids):
             raise ValueError("it has no tokenizer.")
     except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+        if isinstance(error, OSError) and not Path(model).is_dir():
+            raise InputError(
+                f"Cannot load the model {model!r}. It is not a folder, and the Hugging Face hub "
+                "cannot be reached or has no such model with safetensors weights. Check the name "
+                f"and the connection. The presets are {', '.join(PRESETS)}."
+            ) from error
         raise _unusable(model, error) from error
     return tokenizer, network
 

@@ -1,5 +1,6 @@
 """The matcher that trains a design, and the four designs that the dissertation names."""
 
+import logging
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -45,6 +46,10 @@ class NeuralMatcher(Design):
 
     def fit(self, job: Job, pairs: Pairs, labels: Labels) -> tuple[NeuralScorer, Array]:
         train, valid = split(job, labels, self.summary)
+        if not self.epochs:
+            logging.getLogger("matchwell").warning(
+                "epochs is 0, so the network is not trained and its scores mean nothing."
+            )
         records, device = job.records, choose_device(self.device)
         report("Embedding words")
         words = Words.of(records)

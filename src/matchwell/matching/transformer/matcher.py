@@ -121,7 +121,7 @@ class Transformer:
         device = choose_device(self.device)
         report("Loading the transformer")
         with seeded(job.seed, device):
-            own, encoder = hub.pretrained(hub.model_name(self.model, "model"))
+            own, encoder = hub.pretrained(self.model)
             tokenizer = pair_tokenizer(own, encoder.config, self.longest)
             network = CrossEncoder(encoder).to(device)
             taught, tested = (pieces_of(t, job.records.schema, tokenizer) for t in (seen, held))
