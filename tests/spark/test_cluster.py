@@ -67,7 +67,7 @@ def test_an_executor_killed_in_mid_run_changes_nothing(spark, monkeypatch, tmp_p
 def test_a_folder_of_files_is_linked_into_one_file(spark, tmp_path):
     left = pl.read_csv(LEFT, infer_schema=False)
     (tmp_path / "left").mkdir()
-    left[:30].write_csv(tmp_path / "left" / "a.csv")
+    left[:30].write_csv(tmp_path / "left" / "a part.csv")
     left[30:].select(reversed(left.columns)).write_csv(tmp_path / "left" / "b.csv", separator=";")
     result = matchwell.link(*(files.read(spark, str(path)) for path in (tmp_path / "left", RIGHT)))
     files.write(result, tmp_path / "out.csv")

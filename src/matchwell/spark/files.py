@@ -4,12 +4,13 @@ import os
 import shutil
 import socket
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import polars as pl
 from py4j.protocol import Py4JError
@@ -53,6 +54,8 @@ def session(master: str) -> Iterator[SparkSession]:
             "Spark needs Java 17 or newer, and there is no java program on the PATH or under "
             "JAVA_HOME. Install one, for example with: apt-get install default-jre-headless"
         )
+    # Only Arrow passes between Spark and us.
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
     if master.startswith("spark://"):
         _check_reachable(master)
     settings = {"spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false"}
@@ -96,7 +99,7 @@ def read(spark: SparkSession, path: str) -> DataFrame:
     """Parquet is split by Spark. Any other file is read whole by one task, as on one machine."""
     try:
         files = spark.read.format("binaryFile").load(path)
-        if not (names := sorted(files.inputFiles())):
+        if not (names := sorted(map(unquote, files.inputFiles()))):
             raise InputError(f"There are no files in {path}.")
         if names[0].lower().endswith((".parquet", ".pq")):
             return spark.read.parquet(path)
