@@ -1,6 +1,6 @@
 """`link`, `dedupe` and `block`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -36,6 +36,7 @@ from matchwell.tables.table import Kind as TableKind
 from matchwell.tables.table import as_kind
 from matchwell.tables.writing import check_apart
 
+_OF_THE_TASK = ("left", "right", "id", "columns", "ignore", "labels", "pairs", "seed")
 _INPUTS = ("left", "right", "labels", "pairs", "model")
 _Result = TypeVar("_Result", LinkResult, DedupeResult)
 
@@ -146,63 +147,50 @@ def _match(
     return result
 
 
-def model_to_apply(
-    model: Model | PathLike,
-    allow_pickle: bool,
-    columns: Names,
-    ignore: Names,
-    matcher: str | Matcher,
-    prior: PathLike | None,
-    k: int | None,
-    threshold: float | None,
-    limit: Cardinality | None,
-) -> Model:
-    if column_names(columns) or column_names(ignore) or prior is not None or matcher != "boosted":
+def model_to_apply(options: Mapping[str, Any], limit: Cardinality | None) -> Model:
+    """The given model, with those of a verb's `options` that may override it."""
+    names_columns = column_names(options["columns"]) or column_names(options["ignore"])
+    if names_columns or options["prior"] is not None or options["matcher"] != "boosted":
         raise InputError(
             "A saved model fixes the columns, the matcher and the prior. "
             "Leave those options out, or fit a new model."
         )
-    model = model if isinstance(model, Model) else Model.load(model, allow_pickle=allow_pickle)
-    model = replace(model, k=k or model.k)
+    model, threshold = options["model"], options["threshold"]
+    if not isinstance(model, Model):
+        model = Model.load(model, allow_pickle=options["allow_pickle"])
+    model = replace(model, k=options["k"] or model.k)
     model = model if threshold is None else replace(model, threshold=threshold)
     return model if limit is None else replace(model, cardinality=limit, strict=True)
 
 
-def _score(
-    *,
-    k: int | None,
-    blocker: Blockers,
-    rule: Rules,
-    matcher: str | Matcher,
-    prior: PathLike | None,
-    cardinality: str = "auto",
-    threshold: float | None,
-    model: Model | PathLike | None,
-    allow_pickle: bool,
-    **inputs: Any,
-) -> scoring.Scored:
-    limit = choose_cardinality(cardinality)
-    if inputs["pairs"] is not None and (blocker is not None or rule is not None):
+def _score(**options: Any) -> scoring.Scored:
+    blocker, rule, k, prior = (options[name] for name in ("blocker", "rule", "k", "prior"))
+    limit = choose_cardinality(options.get("cardinality", "auto"))
+    if options["pairs"] is not None and (blocker is not None or rule is not None):
         raise InputError(
             "Given pairs are decided exactly as given, so a blocker or rule would do nothing. "
             "Leave one of them out, or add the rule's pairs (from block) to the file."
         )
+    inputs = {name: options[name] for name in _OF_THE_TASK}
     may_plan = k is None and blocker is None and rule is None
-    if model is None:
-        blockers, chosen = choose_blockers(blocker, rule, k, prior), choose_matcher(matcher, prior)
-        task = task_of(weighed=not may_plan, **inputs)
-        if may_plan:
-            if scored := planned(task, chosen, threshold=threshold, cardinality=limit):
-                return scored
-            task = replace(task, job=weigh(task.job))
-        return scoring.fit(task, blockers(task), chosen, threshold=threshold, cardinality=limit)
-    fixed = inputs["columns"], inputs["ignore"], matcher, prior
-    model = model_to_apply(model, allow_pickle, *fixed, k, threshold, limit)
-    blockers = choose_blockers(blocker, rule, model.k)
-    task = task_of(model=model, **inputs)
-    if may_plan and model.k is None and (scored := planned(task, model)):
-        return scored
-    return scoring.apply(task, blockers(task), model)
+    if options["model"] is not None:
+        model = model_to_apply(options, limit)
+        blockers, task = choose_blockers(blocker, rule, model.k), task_of(model=model, **inputs)
+        scored = planned(task, model) if may_plan and model.k is None else None
+        return scored or scoring.apply(task, blockers(task), model)
+    blockers, matcher = (
+        choose_blockers(blocker, rule, k, prior),
+        choose_matcher(options["matcher"], prior),
+    )
+    task, limits = (
+        task_of(weighed=not may_plan, **inputs),
+        {"threshold": options["threshold"], "cardinality": limit},
+    )
+    if may_plan:
+        if scored := planned(task, matcher, **limits):
+            return scored
+        task = replace(task, job=weigh(task.job))
+    return scoring.fit(task, blockers(task), matcher, **limits)
 
 
 def block(

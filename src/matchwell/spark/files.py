@@ -20,7 +20,8 @@ from pyspark.sql import DataFrame, SparkSession
 from matchwell.errors import InputError
 from matchwell.spark.frames import as_data_frame
 from matchwell.spark.loading import blocks
-from matchwell.spark.verbs import SparkResult, on_spark, plain_errors
+from matchwell.spark.result import SparkResult
+from matchwell.spark.verbs import on_spark, plain_errors
 from matchwell.tables.reading import read_table
 from matchwell.tables.writing import write_table
 

@@ -1,163 +1,37 @@
 """`link`, `dedupe` and `block` on Spark DataFrames."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
-import polars as pl
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 
 from matchwell import storage
-from matchwell.api.frames import free_name
 from matchwell.api.options import (
-    Names,
     check_numbers,
     choose_cardinality,
     choose_prior,
-    column_names,
 )
-from matchwell.api.results import describe_blockers, describe_columns
 from matchwell.api.verbs import model_to_apply
-from matchwell.blocking.composite import WINDOW
 from matchwell.blocking.topk import TopK
 from matchwell.engine.model import Model
 from matchwell.engine.planning import is_worth_planning
-from matchwell.engine.task import identified, schema_for
 from matchwell.errors import InputError
 from matchwell.matching.boosted import Boosted, BoostedScorer
 from matchwell.runtime import report
 from matchwell.similarity.job import Extent
-from matchwell.spark import resolving, scoring
-from matchwell.spark.frames import as_data_frame
-from matchwell.spark.homes import Home, settle
-from matchwell.spark.loading import Reader, Rows, Source, shard
+from matchwell.spark import scoring
+from matchwell.spark.job import ShardedJob
 from matchwell.spark.planning import follow, plan_for
-from matchwell.spark.resolving import Kept, Resolver
-from matchwell.spark.sharded import Sharded
-from matchwell.tables.records import Records
+from matchwell.spark.resolving import Resolver
+from matchwell.spark.result import SparkResult
 
 _ONE_MACHINE_ONLY = ("labels", "pairs", "rule", "report", "gold", "save_table")
-
-
-@dataclass(frozen=True, repr=False)
-class SparkResult:
-    outcomes: Sharded
-    columns: pl.DataFrame
-    model: Model | None
-    summary: str
-
-    @cached_property
-    def table(self) -> DataFrame:
-        return as_data_frame(self.outcomes.rdd.map(lambda own: own.table), self.columns)
-
-    def in_order(self) -> DataFrame:
-        """The table, sorted as on one machine, which takes a shuffle."""
-        place = free_name("place", self.columns.columns)
-
-        def placed(own: resolving.Outcome) -> pl.DataFrame:
-            # Lines of one left row keep the order that they have in their shard.
-            lines = own.order.astype(np.int64) << 30 | np.arange(len(own.order))
-            return own.table.with_columns(pl.Series(place, lines))
-
-        columns = self.columns.with_columns(pl.Series(place, [], pl.Int64))
-        return as_data_frame(self.outcomes.rdd.map(placed), columns).sort(place).drop(place)
-
-    @property
-    def matches(self) -> DataFrame:
-        return self.table
-
-    clusters = matches
-
-    def __repr__(self) -> str:
-        return self.summary
-
-
-class _Job:
-    """Reads the tables, and keeps what the stages share."""
-
-    def __init__(
-        self,
-        frames: Sequence[DataFrame],
-        id: str | None,
-        columns: Names,
-        ignore: Names,
-        model: Model | None,
-        seed: int,
-    ) -> None:
-        report("Reading")
-        names = ["the table"] if len(frames) == 1 else ["the left table", "the right table"]
-        self.sources = list(map(Source.of, frames, names))
-        samples = [source.sample for source in self.sources]
-        self.ids = tuple(side.column for side in identified(samples, id, model))
-        for source, column in zip(self.sources, self.ids, strict=True):
-            source.check_ids(column)
-        self.schema = schema_for(
-            samples, self.ids, column_names(columns), column_names(ignore), model
-        )
-        readers = [Reader.of(samples, self.schema, side) for side in range(len(samples))]
-        rows, left_shards = shard(self.sources, readers)
-
-        def read(shard: int, own: Any) -> Iterator[tuple[Rows, Records]]:
-            return ((rows, readers[shard >= left_shards].records(rows.cells)) for rows in own)
-
-        both = rows.like(rows.rdd.mapPartitionsWithIndex(read)).keep()
-        self.kept = both.map(lambda own: Kept(own[0], own[1].of_row[0], own[1].blank))
-        self._records = both.map(lambda own: own[1])
-        self._settle = partial(settle, left_shards, model, seed)
-
-    def homes(self, trigrams: bool) -> tuple[Sharded, Home]:
-        """Every shard's home, and an emptied one."""
-        report("Counting terms")
-
-        def tokenised(records: Records) -> Records:
-            records = records if trigrams else records.without_trigrams()
-            _ = records.frequencies  # Made once, before the records are kept.
-            return records
-
-        homes = self._records.map(tokenised).keep().together(self._settle).keep()
-        return homes, homes.first(Home.emptied)
-
-    def finish(
-        self, scores: Sharded, blank: Home, work: Any, blockers: Sequence[Any] = ()
-    ) -> SparkResult:
-        report("Resolving")
-        empties = [source.sample.original.clear() for source in self.sources]
-        resolver = Resolver(blank.layout, self.ids, empties, resolving.LARGEST_COMPONENT)
-        outcomes = scores.zip(self.kept).keep().together(partial(work, resolver)).keep()
-        counts: Counter[str] = sum(
-            map(Counter, outcomes.collect(lambda own: own.counts)), Counter()
-        )
-        model, columns = outcomes.first(lambda own: (own.model, own.table.clear()))
-        outcomes.release()
-        sizes = [f"{sum(source.sizes):,} in {source.sample.name}" for source in self.sources]
-        lines = [
-            f"Rows:       {', '.join(sizes)}; {outcomes.size} shards",
-            *describe_columns(self.schema),
-        ]
-        lines += [*describe_blockers(blockers), f"Candidates: {counts['candidates']:,}"]
-        if counts["crowded"]:
-            lines.append(
-                f"Capped:     {counts['crowded']:,} key values, each to {WINDOW} pairs a record"
-            )
-        if counts["split"]:
-            lines.append(
-                f"Split:      {counts['split']:,} chains of over {resolver.largest:,} records, "
-                "at their weakest pairs"
-            )
-        if model and model.one_table:
-            lines.append(f"Clusters:   {counts['clusters']:,} (threshold {model.threshold:.2f})")
-        elif model:
-            lines.append(
-                f"Matches:    {counts['matches']:,} "
-                f"(threshold {model.threshold:.2f}, {model.cardinality})"
-            )
-        return SparkResult(outcomes, columns, model, "\n".join(lines))
 
 
 def check_options(options: dict[str, Any]) -> None:
@@ -204,7 +78,9 @@ def on_spark(verb: str, options: dict[str, Any]) -> SparkResult:
 
 def _block(frames: list[DataFrame], options: dict[str, Any]) -> SparkResult:
     blocker = TopK(k=options["k"])
-    job = _Job(frames, options["id"], options["columns"], options["ignore"], None, options["seed"])
+    job = ShardedJob(
+        frames, options["id"], options["columns"], options["ignore"], None, options["seed"]
+    )
     homes, blank = job.homes(trigrams=True)
     lists = scoring.searched(homes, blank, scoring.survey(homes, blank).job.field_weights, blocker)
     return job.finish(lists.together(partial(scoring.similar, blocker)), blank, Resolver.pairs)
@@ -213,8 +89,7 @@ def _block(frames: list[DataFrame], options: dict[str, Any]) -> SparkResult:
 def _match(frames: list[DataFrame], options: dict[str, Any]) -> SparkResult:
     limit, model = choose_cardinality(options.get("cardinality", "auto")), options["model"]
     if model is not None:
-        names = "allow_pickle", "columns", "ignore", "matcher", "prior", "k", "threshold"
-        model = model_to_apply(model, *[options[name] for name in names], limit)  # type: ignore[call-arg]
+        model = model_to_apply(options, limit)
     scorer = model.scorer if model else None
     if not isinstance(scorer, BoostedScorer | None) or (scorer and not scorer.prior.rounds):
         raise InputError("Spark runs only models of the default matcher that started from a prior.")
@@ -224,7 +99,9 @@ def _match(frames: list[DataFrame], options: dict[str, Any]) -> SparkResult:
     )
     if not matcher.prior.rounds:
         raise InputError("Without labels there is nothing to learn from. Leave the prior as it is.")
-    job = _Job(frames, options["id"], options["columns"], options["ignore"], model, options["seed"])
+    job = ShardedJob(
+        frames, options["id"], options["columns"], options["ignore"], model, options["seed"]
+    )
 
     plan, teacher = None, model or matcher
     rows = sum(sum(source.sizes) for source in job.sources)
