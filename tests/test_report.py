@@ -136,6 +136,7 @@ def test_a_notebook_shows_the_first_matches(linked):
 
 def test_a_planned_job_finds_dropped_matches_without_searching_for_every_row(monkeypatch):
     monkeypatch.setattr(planning, "LARGE", 5_000)
+    monkeypatch.setattr("matchwell.blocking.composite._MOST_KEYS", 9)  # So that some are lost.
     job = many_people(12_000, seed=5)
     result, truth = matchwell.dedupe(job.left), dict(job.gold.rows())
 

@@ -200,3 +200,17 @@ def test_lookup_keeps_a_pandas_index_and_takes_only_given_pairs_that_match():
     lookup = matchwell.link(left, left, pairs=pairs).lookup
     assert lookup["right_name"].fillna("").to_dict() == {"p": "Ann Lee", "q": ""}
     assert matchwell.link(left, left.head(0)).lookup["score"].isna().tolist() == [True, True]
+
+
+def test_dates_in_both_orders_cannot_say_which_is_newest():
+    dates = ["03/11/2025", "06/20/2025", "25/01/2025"]
+    table = pl.DataFrame({"cluster": [0, 0, 1], "city": ["a", "b", "c"], "updated": dates})
+    with pytest.raises(matchwell.InputError, match="03/11/2025"):
+        matchwell.merge(table, keep="newest:updated")
+
+
+def test_a_folder_of_parquet_is_one_table(tmp_path):
+    table = pl.DataFrame({"id": ["a", "b", "c"], "cluster": [7, 9, 7], "city": ["x", "y", None]})
+    table[:2].write_parquet(tmp_path / "part-0.parquet")
+    table[2:].write_parquet(tmp_path / "part-1.parquet")
+    assert matchwell.merge(tmp_path).equals(matchwell.merge(table))

@@ -160,6 +160,9 @@ def test_a_table_without_ids_counts_its_rows_on(tmp_path):
     saved = matchwell.dedupe(OLD[:500].drop("id")).save(tmp_path)
     added = saved.add(stranger().drop("id"), labels=labels((500, 3, 1)))
     assert added.clusters["cluster"][0] == saved.clusters["cluster"][3]
+    saved.add(NEW.drop("id"))
+    with pytest.raises(InputError, match="added before"):
+        saved.add(NEW.drop("id"))
 
 
 def test_lookup_finds_what_adding_would(saved):
@@ -180,6 +183,14 @@ def test_lookup_finds_what_adding_would(saved):
         "score",
         "match_id",
     ]
+
+
+def test_some_of_the_columns_are_enough_to_look_up(saved):
+    wanted = OLD.drop_nulls()[:20]
+    found = saved.lookup_all(wanted.select("first_name", "surname", "dob"), threshold=0)
+    assert found["match_surname"].eq(wanted["surname"]).mean() >= 0.9
+    with pytest.raises(InputError, match="The saved table compares"):
+        saved.lookup_all(wanted.select("id"))
 
 
 def test_lookup_names_a_wrong_column(saved):

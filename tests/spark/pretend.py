@@ -76,7 +76,7 @@ def pretend(monkeypatch):
     """Returns a function that runs a verb on polars tables, cut into shards."""
     monkeypatch.setattr(verbs, "DataFrame", PretendFrame)
     monkeypatch.setattr(loading, "blocks", lambda frame: frame.blocks)
-    monkeypatch.setattr(loading, "to_arrow_schema", lambda schema: schema)
+    monkeypatch.setattr(loading, "arrow_schema", lambda schema: schema)
     monkeypatch.setattr(
         loading, "_census", lambda frame, name: Profile(name, frame.table[name].cast(str)).census
     )

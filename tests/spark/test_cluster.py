@@ -37,10 +37,18 @@ def executors():
 
 def test_an_executor_killed_in_mid_run_changes_nothing(spark, monkeypatch, tmp_path):
     monkeypatch.setattr(planning, "LARGE", 2_000)
-    table = people(3_000, seed=8).left.with_columns(
-        pl.col("id").cast(pl.Int32),
-        pl.col("dob").str.to_date(),
-        seen=datetime.datetime(2024, 1, 2, 3),
+    table = (
+        people(3_000, seed=8)
+        .left.with_columns(
+            pl.col("id").cast(pl.Int32),
+            pl.col("dob").str.to_date(),
+            seen=datetime.datetime(2024, 1, 2, 3),
+            changed=datetime.datetime(2024, 1, 2, 3, tzinfo=datetime.UTC),
+            owed=pl.lit("1.50").cast(pl.Decimal(8, 2)),
+            tags=pl.lit(["a", "b"]),
+            active=True,
+        )
+        .rename({"city": "address.city"})
     )
     table.write_parquet(tmp_path / "people.parquet")
     frame, killed = spark.read.parquet(str(tmp_path / "people.parquet")).repartition(3), []
@@ -55,6 +63,7 @@ def test_an_executor_killed_in_mid_run_changes_nothing(spark, monkeypatch, tmp_p
     assert len(killed) == 2
     assert result.clusters.drop("cluster").schema.simpleString() == frame.schema.simpleString()
     found = pl.from_arrow(result.clusters.toArrow()).sort("id")
+    found = found.with_columns(pl.col("changed").dt.convert_time_zone("UTC"))
     assert found.drop("cluster").equals(table)
     assert partition(type("Found", (), {"table": found})) == partition(matchwell.dedupe(table))
 

@@ -1,7 +1,7 @@
 """A deduplicated table that is kept: add batches to it, and look records up in it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -115,6 +115,32 @@ class SavedTable:
         """Every row, in the order of arrival, with its `cluster`."""
         return with_clusters(self._rows, pl.Series(self._resolved.clusters))
 
+    @property
+    def _compared(self) -> list[str]:
+        return [name for field in self._resolved.model.schema.fields for name in field.left]
+
+    def _lacking(self, table: Table, needed: int) -> list[str]:
+        """The compared columns that a table lacks. It must have so many."""
+        lacking = [name for name in self._compared if not table.find(name)]
+        if lacking and len(self._compared) - len(lacking) < needed:
+            raise InputError(
+                f"{table.name} has no column {lacking[0]!r}. The saved table compares "
+                f"{', '.join(self._compared)}: rename a column, or add an empty one."
+            )
+        return lacking
+
+    def _check_is_new(self, batch: Table, rows: pl.DataFrame) -> None:
+        """Without ids, a batch is known by its rows."""
+        hashes = spell_frame(rows).hash_rows()
+        if (
+            batch.cells.height > 1
+            and hashes[len(self) :].is_in(hashes[: len(self)].implode()).all()
+        ):
+            raise InputError(
+                f"Every row of {batch.name} is in the saved table already, so it seems to have "
+                "been added before. To add such rows, save the table with an id column."
+            )
+
     def _under_our_names(self, table: Table) -> pl.DataFrame:
         found = {table.find(name): name for name in reversed(self._rows.columns)}
         found |= {name: name for name in table.cells.columns if name in self._rows.columns}
@@ -157,7 +183,10 @@ class SavedTable:
         """Put new rows into clusters, until `save` in memory only. `labels` may name any rows."""
         check_numbers(k=None, seed=0, threads=threads)
         table = read_table(batch, name="the batch")
+        self._lacking(table, len(self._compared))
         rows = _stacked([self._rows, self._under_our_names(table)])
+        if self._resolved.model.schema.ids[0] is None:
+            self._check_is_new(table, rows)
         answers, before = self._answers_with(labels, self._ids_with(table, rows)), self._resolved
         with running(threads=threads):
             resolved, merged = before.added(table, answers)
@@ -183,7 +212,9 @@ class SavedTable:
         cells = {
             known.column(str(name)): spell_value(cell) or None for name, cell in record.items()
         }
-        row = pl.DataFrame([pl.Series(n, [cells.get(n)], pl.String) for n in self._rows.columns])
+        row = pl.DataFrame(
+            [pl.Series(name, [cells.get(name)], pl.String) for name in self._compared]
+        )
         _, rows, scores = self._matches(Table("the record", row, row), threshold)
         clusters = self._resolved.clusters[rows].tolist()
         found = (self._rows.row(row, named=True) for row in rows.tolist())
@@ -196,7 +227,9 @@ class SavedTable:
         given = read_table(table, name="the table")
         check_numbers(k=None, seed=0, threads=threads)
         with running(threads=threads):
-            asking, rows, scores = self._matches(given, threshold)
+            blanks = {name: pl.lit(None, pl.String) for name in self._lacking(given, 1)}
+            whole = replace(given, cells=given.cells.with_columns(**blanks))
+            asking, rows, scores = self._matches(whole, threshold)
         best = np.diff(asking, prepend=-1) != 0
         at = pl.repeat(None, given.cells.height, dtype=pl.Int64, eager=True)
         at = at.scatter(asking[best], np.flatnonzero(best))

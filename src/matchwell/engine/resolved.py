@@ -70,14 +70,12 @@ class Resolved:
         known = self.shards.frequencies(records.frequencies.hashes, new or records.frequencies)
         return Job(records, model.field_weights, model.knots, known, model.seed)
 
-    def _meet(self, new: Job, found: Neighbours) -> _Meeting:
+    def _meet(self, new: Job, found: Neighbours, always: int = _NEAREST) -> _Meeting:
         """`found` holds rows, with the new records numbered on from the old rows."""
         old_count, new_count = len(self.shards), len(new.records)
         scorer = self.understudy or self.model.scorer
         nearly_best = (found.cosines > 0.5) & (found.cosines > 0.6 * found.cosines[:, :1])
-        chosen = (found.records >= 0) & (
-            nearly_best | (np.arange(found.records.shape[1]) < _NEAREST)
-        )
+        chosen = (found.records >= 0) & (nearly_best | (np.arange(found.records.shape[1]) < always))
         near = found.records[chosen | scorer.uses_rivals]
         old_rows = sorted_distinct(near[(near >= 0) & (near < old_count)])
         plain, copies = self.shards.take(old_rows)
@@ -115,7 +113,8 @@ class Resolved:
     def look_up(self, table: Table) -> tuple[Array, Array, Array]:
         """Pairs of a row of `table` and a like row here, and their scores. Nothing changes."""
         new, count = self._new(table), table.cells.height
-        met = self._meet(new, self.shards.nearest(new))
+        # A record with few columns has only common words to go by, and many rows that share some.
+        met = self._meet(new, self.shards.nearest(new, effort=4), always=DEPTH)
         same = np.flatnonzero(~met.blank)
         first = np.concatenate([met.pairs.left, met.pairs.right, same])
         second = np.concatenate([met.pairs.right, met.pairs.left, same])

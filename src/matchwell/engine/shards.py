@@ -8,7 +8,15 @@ import numpy as np
 
 from matchwell.runtime import Array
 from matchwell.similarity.job import DEPTH, Job
-from matchwell.similarity.search import Index, Neighbours, best_of, build_index, search
+from matchwell.similarity.search import (
+    BUDGET,
+    RESCORED,
+    Index,
+    Neighbours,
+    best_of,
+    build_index,
+    search,
+)
 from matchwell.similarity.vectors import Vectors, translated
 from matchwell.tables.plain import Plain
 from matchwell.tables.tokens import Frequencies
@@ -42,11 +50,19 @@ class Shard:
     def copies(self) -> Array:
         return np.bincount(self.of_row)
 
-    def nearest(self, job: Job) -> Neighbours:
+    def nearest(self, job: Job, effort: int) -> Neighbours:
         """For each of the job's records, a row of each of the likest records here."""
         asking = translated(job.vectors, self.frequencies.find(job.frequencies.hashes))
         queries = np.arange(len(job.records), dtype=np.int32)
-        found = search(self.vectors, self._index, queries, DEPTH, asking=asking)
+        found = search(
+            self.vectors,
+            self._index,
+            queries,
+            DEPTH,
+            budget=effort * BUDGET,
+            rescored=effort * RESCORED,
+            asking=asking,
+        )
         return Neighbours(np.where(found.records < 0, -1, self.a_row[found.records]), found.cosines)
 
 
@@ -66,11 +82,11 @@ class Shards:
         counts = reduce(np.add, (each.of(hashes) for each in every))
         return Frequencies(hashes, counts, sum(each.total for each in every))
 
-    def nearest(self, job: Job) -> Neighbours:
+    def nearest(self, job: Job, effort: int = 1) -> Neighbours:
         found = []
         for part, first in zip(self.parts, self.firsts, strict=False):
             if len(part):
-                rows, cosines = part.nearest(job)
+                rows, cosines = part.nearest(job, effort)
                 found.append(Neighbours(np.where(rows < 0, -1, rows + first), cosines))
         return best_of(found, len(job.records), DEPTH)
 

@@ -96,11 +96,16 @@ def _recency(table: Table, column: str) -> pl.Series:
         )
     # With points the day is always first. With slashes or dashes, only a 13th or later tells.
     slashed = distinct.filter(distinct.str.contains(r"^\s*\d\d?[/-]\d\d?[/-]"))
-    untold = len(slashed) and slashed.str.contains(r"^\s*(?:(?:0?\d|1[0-2])[/-]){2}").all()
-    if untold and not read.rank().equals(moments(False).rank()):
+    shown = {
+        slashed.str.contains(rf"^\s*{before}(1[3-9]|[23]\d)[/-]").any()
+        for before in ("", r"\d+[/-]")
+    }
+    untold = slashed.filter(slashed.str.contains(r"^\s*(?:(?:0?\d|1[0-2])[/-]){2}"))
+    # A column that shows both orders tells as little as one that shows neither.
+    if len(untold) and len(shown) == 1 and not moments(True).rank().equals(moments(False).rank()):
         raise InputError(
             f"In {table.name}, column {column!r} does not show whether the day or the month "
-            f"comes first in {slashed.min()!r}. Write its dates as 2024-01-31."
+            f"comes first in {untold.min()!r}. Write its dates as 2024-01-31."
         )
     return _for_each_row(cells, distinct, read)
 

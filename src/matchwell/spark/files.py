@@ -102,7 +102,7 @@ def read(spark: SparkSession, path: str) -> DataFrame:
         files = spark.read.format("binaryFile").load(path)
         if not (names := sorted(map(unquote, files.inputFiles()))):
             raise InputError(f"There are no files in {path}.")
-        if names[0].lower().endswith((".parquet", ".pq")):
+        if names[0].lower().endswith(".parquet"):
             return spark.read.parquet(path)
     except PySparkException as error:
         raise InputError(f"Cannot read {path}: {_first_line(error)}") from error

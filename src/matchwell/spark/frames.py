@@ -8,8 +8,13 @@ import pyarrow as pa
 from pyspark import RDD
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+from pyspark.sql.types import StructType
 
 _ROWS_AT_A_TIME = 100_000
+
+
+def arrow_schema(schema: StructType) -> pa.Schema:
+    return to_arrow_schema(schema, timezone="UTC")
 
 
 def _arrow(table: pl.DataFrame) -> pa.Table:
@@ -19,7 +24,7 @@ def _arrow(table: pl.DataFrame) -> pa.Table:
 def as_data_frame(tables: RDD, columns: pl.DataFrame) -> DataFrame:
     """From polars tables that all have these `columns`."""
     schema = from_arrow_schema(_arrow(columns).schema, prefer_timestamp_ntz=True)
-    wanted = to_arrow_schema(schema)
+    wanted = arrow_schema(schema)
 
     def pack(table: pl.DataFrame) -> list[tuple[bytes]]:
         return [(pickle.dumps(part),) for part in table.iter_slices(_ROWS_AT_A_TIME)]

@@ -12,11 +12,11 @@ import polars as pl
 import pyarrow as pa
 from pyspark import RDD
 from pyspark.sql import DataFrame, functions
-from pyspark.sql.pandas.types import to_arrow_schema
 
 from matchwell.errors import InputError
 from matchwell.runtime import Array
 from matchwell.spark.crew import grouped
+from matchwell.spark.frames import arrow_schema
 from matchwell.spark.sharded import Sharded
 from matchwell.tables.plain import habits, plain_rows
 from matchwell.tables.reading import read_table
@@ -38,17 +38,22 @@ class Rows(NamedTuple):
 def blocks(frame: DataFrame) -> RDD:
     """The rows as polars tables of bounded size, in order."""
 
+    names, schema = frame.columns, arrow_schema(frame.schema)
+
     def pack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         held: list[pa.RecordBatch] = []
         for batch in chain(batches, [None]):
             if batch is not None:
                 held.append(batch)
             if held and (batch is None or sum(map(len, held)) >= _BLOCK_ROWS):
-                block = pickle.dumps(pl.from_arrow(pa.Table.from_batches(held)))
+                table = pa.Table.from_batches(held).rename_columns(names).cast(schema)
+                block = pickle.dumps(pl.from_arrow(table))
                 yield pa.record_batch([pa.array([block])], ["block"])
                 held = []
 
-    return frame.mapInArrow(pack, "block binary").rdd.map(lambda row: pickle.loads(row[0]))
+    # Spark would take a dot in a name for a path into a struct.
+    plain = frame.toDF(*(f"c{at}" for at in range(len(names))))
+    return plain.mapInArrow(pack, "block binary").rdd.map(lambda row: pickle.loads(row[0]))
 
 
 def _smallest(rows: pl.DataFrame) -> pl.DataFrame:
@@ -78,7 +83,7 @@ class Source:
     def of(cls, frame: DataFrame, name: str) -> "Source":
         if len(set(frame.columns)) < len(frame.columns):
             raise InputError(f"{name} has two columns of one name. Rename or drop one of them.")
-        empty = pl.DataFrame(to_arrow_schema(frame.schema).empty_table())
+        empty = pl.DataFrame(arrow_schema(frame.schema).empty_table())
 
         def survey(partition: int, own: Iterable[pl.DataFrame]) -> list:
             sample, size = empty, 0

@@ -59,7 +59,9 @@ def _to_polars(column: Any) -> pl.Series:
         # polars has no unit of seconds.
         return pl.Series((column.dt.as_unit("us") if column.dt.unit == "s" else column).to_numpy())
     # polars knows time zones by name, so times with a bare offset are kept as text below.
-    if isinstance(dtype, pd.DatetimeTZDtype) and (hasattr(dtype.tz, "key") or dtype.tz == UTC):
+    if isinstance(dtype, pd.DatetimeTZDtype) and (
+        hasattr(dtype.tz, "key") or hasattr(dtype.tz, "zone") or dtype.tz == UTC
+    ):
         instants = _to_polars(column.dt.tz_convert(None)).dt.replace_time_zone("UTC")
         return instants.dt.convert_time_zone(str(dtype.tz))
     if isinstance(dtype, pd.ArrowDtype):

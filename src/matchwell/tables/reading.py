@@ -58,6 +58,9 @@ def _from_frame(source: object, name: str) -> tuple[pl.DataFrame, Kind]:
 
 
 def _read_file(path: Path, sheet: str | None) -> Table:
+    if parts := sorted(path.glob("*.parquet")):  # A folder, as Spark writes one.
+        original = pl.concat(map(_read_parquet, parts), how="diagonal_relaxed")
+        return Table(path.name, spell_frame(original), original, "polars", path)
     try:
         original = _parse_file(path, sheet)
     except FileNotFoundError as error:
