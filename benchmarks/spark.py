@@ -25,10 +25,11 @@ def on_cluster(folder: Path, *command: object) -> tuple[pl.DataFrame, list[objec
     """The result; and seconds, the peak MB of the driver's Python and JVM, and MB shuffled."""
     out, log = folder / f"out-{time.time_ns()}", folder / f"log-{time.time_ns()}"
     log.mkdir()
-    settings = (
-        f"--executor-memory 4g --conf spark.eventLog.enabled=true --conf spark.eventLog.dir={log}"
-    )
+    settings = f"--conf spark.eventLog.enabled=true --conf spark.eventLog.dir={log}"
     settings += " --conf spark.eventLog.compress=false pyspark-shell"
+    # Splink gets the larger heap that its guide asks for, and matchwell Spark's default.
+    if "matchwell" not in command:
+        settings = f"--driver-memory 4g --conf spark.executor.memory=4g {settings}"
     words = [sys.executable, "-m", *map(str, command), "-o", str(out), "--spark", CLUSTER]
     start, peaks = time.perf_counter(), [0, 0]
     with (folder / "errors").open("w") as errors:

@@ -24,10 +24,10 @@ from matchwell.tables.records import Records, records_of
 from matchwell.tables.schema import Field, Schema
 from matchwell.tables.table import ENDING_NUMBER, Census, Table
 
-SHARD_ROWS = 250_000
+SHARD_ROWS = 125_000
 LEAST_SHARDS = 4
 _SAMPLE_ROWS = 20_000
-_BLOCK_ROWS = 200_000
+_BLOCK_ROWS = 100_000
 
 
 class Rows(NamedTuple):
@@ -176,4 +176,4 @@ def shard(sources: Sequence[Source], readers: Sequence[Reader]) -> tuple[Sharded
         return Rows(pl.concat(cells, how="vertical_relaxed", rechunk=True)[order], every[order])
 
     mail = routed[0].context.union(routed)
-    return Sharded.delivered(mail, len(empties), read, []).keep(), left_shards
+    return Sharded.delivered(mail, len(empties), read, []), left_shards

@@ -57,8 +57,8 @@ class Sharded:
         return Sharded(self.rdd.zip(other.rdd).map(tuple), self._kept)
 
     def keep(self) -> "Sharded":
-        """Hold the items, in memory or on disk, until `release`."""
-        self._kept.append(self.rdd.persist(StorageLevel.MEMORY_AND_DISK))
+        """Hold the items until `release`: on disk, as a few of them would fill a default heap."""
+        self._kept.append(self.rdd.persist(StorageLevel.DISK_ONLY))
         return self
 
     def release(self) -> None:
