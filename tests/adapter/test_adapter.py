@@ -70,6 +70,7 @@ def test_the_command_trains_a_real_embedder_with_flaml_and_applies_it(tmp_path):
         arguments = ["link", *files, "-o", tmp_path / out, *options]
         done = CliRunner().invoke(app, list(map(str, arguments)))
         assert done.exit_code == 0, done.output
+        assert "Classifier: FLAML" in done.output
         return pl.read_csv(tmp_path / out)
 
     matcher = "adapter:embedder=minilm,budget=0.01,tokenizer=unstructured"
@@ -246,6 +247,13 @@ def test_options_follow_a_neural_blockers_name():
 def test_bad_blockers_are_refused_before_any_work(blocker, message):
     with pytest.raises(InputError, match=message):
         matchwell.link("missing.csv", "missing.csv", blocker=blocker)
+
+
+def test_the_summary_names_topk_only_in_a_union():
+    alone, union = (
+        matchwell.link(LEFT, RIGHT, blocker="topk", rule=rule).summary for rule in (None, "city")
+    )
+    assert "Blocker:" not in alone and "Blocker:    topk" in union and union.count("Blocker:") == 2
 
 
 def test_an_untrained_network_says_so(caplog):

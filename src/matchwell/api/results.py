@@ -34,7 +34,8 @@ def describe_columns(schema: Schema) -> list[str]:
 
 def describe_blockers(blockers: Sequence[Blocker]) -> list[str]:
     """Rules are spelled as `--rule` takes them, so that a learned one can be kept."""
-    return [f"Blocker:    {blocker}" for blocker in blockers if not isinstance(blocker, TopK)]
+    names = ["topk" if isinstance(blocker, TopK) else str(blocker) for blocker in blockers]
+    return [] if names == ["topk"] else [f"Blocker:    {name}" for name in names]
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,6 +71,8 @@ class Result:
             lines.append(f"Labels:     {count:,}, of which {task.answers.matches.sum():,} match")
             if getattr(self.model.scorer, "correction", True) is None:
                 lines[-1] += "; they stand, but training needs close non-matches and matches"
+        if description := getattr(self.model.scorer, "description", None):
+            lines.append(f"Classifier: {description}")
         lines += describe_blockers(self.scored.blockers)
         lines.append(f"Candidates: {self.scored.candidate.sum():,}")
         return "\n".join([*lines, *self._outcome()])

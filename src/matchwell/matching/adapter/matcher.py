@@ -66,6 +66,11 @@ class AdapterScorer:
     classifier: Classifier
     default: BoostedScorer | None
 
+    @property
+    def description(self) -> str:
+        """Which classifier won the search, for the summary."""
+        return self.classifier.description
+
     def score(self, job: Job, pairs: Pairs, labels: Labels) -> Array:
         rows = _Rows.alone(job, pairs)
         if self.default and len(pairs):
