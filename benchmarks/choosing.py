@@ -16,6 +16,7 @@ MATCHERS = (
 )
 BLOCKERS = (
     "topk",
+    "average",
     "sif",
     "pca",
     "autoencoder",
