@@ -22,7 +22,7 @@ from matchwell.storage import State
 from matchwell.tables.records import Records
 
 _SEQUENCES_AT_ONCE = 1 << 16
-_ADVICE = "To wait less, use fewer pairs or a smaller embedder, such as minilm."
+_ADVICE = "To wait less, use fewer pairs, or embedder=minilm, which is less accurate."
 
 
 @dataclass(frozen=True)
