@@ -42,9 +42,14 @@ def rows(
             "the same, one thread", dataset, "matchwell", "dedupe", "--threads", 1, repeats=repeats
         )
     if "ten-million" in parts:
-        yield run(f"{10 * size:,} people", people(10 * size, seed), "matchwell", "dedupe")
+        dataset = people(10 * size, seed)
+        yield run(f"{10 * size:,} people", dataset, "matchwell", "dedupe")
+        yield run("the same, one thread", dataset, "matchwell", "dedupe", "--threads", 1)
     if "products" in parts:
         yield run(f"{size:,} by {size:,} product titles", products(size, seed), "matchwell", "link")
+        dataset = products(size // 5, seed)
+        yield run(f"{size // 5:,} by {size // 5:,}", dataset, "matchwell", "link")
+        yield run("the same, one thread", dataset, "matchwell", "link", "--threads", 1)
 
 
 def main() -> None:
