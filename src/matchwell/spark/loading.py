@@ -137,6 +137,15 @@ class Reader(NamedTuple):
         plain = plain_rows([read_table(cells)], self.own, self.habits)
         return records_of(plain, (), self.schema, [len(cells)])
 
+    def for_sorting(self, sample: pl.DataFrame, shard_count: int) -> "Reader":
+        """With only as many of the first fields as it takes to cut even shards."""
+        values = self.records(sample).values
+        for count in range(1, len(self.own.fields)):
+            ties = np.unique(values[:, :count], axis=0, return_counts=True)[1]
+            if ties.max(initial=0) * shard_count <= len(values) / 2:
+                return Reader(self.schema, Schema(self.own.fields[:count]), self.habits[:count])
+        return self
+
 
 def _route(
     reader: Reader,
@@ -163,6 +172,7 @@ def shard(sources: Sequence[Source], readers: Sequence[Reader]) -> tuple[Sharded
     empties: list[pl.DataFrame] = []
     for source, reader in zip(sources, readers, strict=True):
         sample, count = source.sample.original, max(1, -(-sum(source.sizes) // size))
+        reader = reader.for_sorting(sample, count)
         order = np.argsort(reader.records(sample).of_row[0], kind="stable")
         fences = sample[order[np.arange(1, count) * len(order) // count]]
         route = partial(_route, reader, fences, len(empties), np.cumsum([0, *source.sizes]))
