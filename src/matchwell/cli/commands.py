@@ -13,13 +13,14 @@ from matchwell.cli.console import tell, working
 from matchwell.errors import InputError
 
 
-def check_paths(output: Path | None, arguments: dict[str, Any], merged: Path | None = None) -> None:
+def check_paths(output: Path | None, arguments: dict[str, Any], *tables: Path | None) -> None:
+    """`tables` are further outputs."""
     from matchwell.tables.writing import check_apart, check_output
 
     paths = {name: given for name, given in arguments.items() if isinstance(given, Path)}
     others = [paths.pop(name, None) for name in ("report", "save_model", "save_table")]
-    check_apart([output or Path("-"), merged, *others], paths.values())
-    for table in (output, merged):
+    check_apart([output or Path("-"), *tables, *others], paths.values())
+    for table in (output, *tables):
         check_output(table, [])
 
 

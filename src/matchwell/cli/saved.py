@@ -7,18 +7,10 @@ from typer import Argument, Option
 
 import matchwell
 from matchwell.cli import options
-from matchwell.cli.commands import write
+from matchwell.cli.commands import check_paths, write
 from matchwell.cli.console import working
 
 Saved = Annotated[Path, Argument(metavar="DIR", help="What dedupe --save-table wrote.")]
-
-
-def _check(outputs: list[Path | None], inputs: list[Path | None]) -> None:
-    from matchwell.tables.writing import check_apart, check_output
-
-    check_apart([outputs[0] or Path("-"), *outputs[1:]], inputs)
-    for output in outputs:
-        check_output(output, [])
 
 
 def add(
@@ -39,7 +31,7 @@ def add(
     with working(threads):
         from matchwell.tables.writing import write_table
 
-        _check([output, every_row, merges], [saved, batch, labels])
+        check_paths(output, {"saved": saved, "batch": batch, "labels": labels}, every_row, merges)
         table = matchwell.SavedTable.load(saved, allow_pickle=allow_pickle)
         added = table.add(batch, labels=labels, threads=threads)
     # The table is saved last: a run that fails before then can simply be run again.
@@ -61,7 +53,7 @@ def lookup(
 ) -> None:
     """Write each row with its best match in a saved table, which stays as it is."""
     with working(threads):
-        _check([output], [saved, records])
+        check_paths(output, {"saved": saved, "records": records})
         table = matchwell.SavedTable.load(saved, allow_pickle=allow_pickle)
         found = table.lookup_all(records, threshold=threshold, threads=threads)
     write(found, output, f"Matches:    {found['cluster'].count():,} of {len(found):,} rows")

@@ -103,8 +103,7 @@ class Job:
     def nearest(self, depth: int) -> Neighbours:
         """For every record, its `depth` nearest in the other table, or in the only one."""
         left, right = self.records.left, self.records.right
-        shape = len(self.records), depth
-        found = Neighbours(np.full(shape, -1, np.int32), np.zeros(shape, np.float32))
+        found = Neighbours.none(len(self.records), depth)
         for queries, among in [(left, right), (right, left)][: len(self.records.of_row)]:
             index = build_index(self.vectors, len(self.idf), among)
             asked = np.arange(queries.start, queries.stop, dtype=np.int32)

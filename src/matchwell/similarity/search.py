@@ -28,6 +28,10 @@ class Neighbours(NamedTuple):
     records: Array
     cosines: Array
 
+    @classmethod
+    def none(cls, count: int, k: int) -> "Neighbours":
+        return cls(np.full((count, k), -1, np.int32), np.zeros((count, k), np.float32))
+
 
 @kernel
 def _invert(vectors: Vectors, first: int, stop: int, cursor: Array, postings: Vectors) -> None:
@@ -243,7 +247,7 @@ def search(
 
 def best_of(lists: list[Neighbours], count: int, k: int) -> Neighbours:
     """The `k` best of several lists for the same `count` queries."""
-    padding = Neighbours(np.full((count, k), -1, np.int32), np.zeros((count, k), np.float32))
+    padding = Neighbours.none(count, k)
     records, cosines = (np.hstack(parts) for parts in zip(*lists, padding, strict=True))
     order = np.argsort(-cosines, kind="stable")[:, :k]
     return Neighbours(*(np.take_along_axis(part, order, 1) for part in (records, cosines)))

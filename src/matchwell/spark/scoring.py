@@ -54,7 +54,7 @@ def _drawn(home: Home) -> tuple[Array, Array, Array]:
 def survey(homes: Sharded, blank: Home) -> Survey:
     pilots, drawn, sums = zip(*homes.collect(_drawn), strict=True)
     asked, has_fields = np.concatenate(pilots), len(blank.job.field_weights) > 1
-    found = Neighbours(np.empty((0, 1), np.int32), np.empty((0, 1), np.float32))
+    found = Neighbours.none(0, 1)
     if has_fields:
         one_table = blank.layout.extent.one_table
         lists = nearest(homes, one_table, _pilots, weighing.PILOT_DEPTH, **weighing.PILOT_EFFORT)
@@ -141,9 +141,7 @@ def prepare(
     crew.members = members = sorted_distinct(np.append(ends, near[:, :2][near[:, :2] >= 0]))
     counts_member = crew.first_to_hold()
     job = home.gathered(crew, members)
-    lists = Neighbours(
-        np.full((len(members), DEPTH), -1, np.int32), np.zeros((len(members), DEPTH), np.float32)
-    )
+    lists = Neighbours.none(len(members), DEPTH)
     at = np.searchsorted(members, ends)
     lists.records[at], lists.cosines[at] = renumbered(near, members), cosines
     job = replace(job, surroundings=lists)
