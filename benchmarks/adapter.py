@@ -19,10 +19,11 @@ import matchwell
 from benchmarks import harness
 from benchmarks.datasets import Dataset, load
 from matchwell.embeddings import hub
+from matchwell.embeddings.encoder import Encoder
 from matchwell.embeddings.pair_text import PairText
 from matchwell.embeddings.pieces import reads_segments
 from matchwell.embeddings.sequences import Words
-from matchwell.embeddings.words import Learned
+from matchwell.embeddings.words import Learned, compared, unit
 from matchwell.engine.task import read_task
 from matchwell.matching.adapter.parts import mean_word_vectors, sequences
 from matchwell.matching.adapter.vectoriser import Parts
@@ -44,6 +45,10 @@ TABLE_5 = {  # The mean of the three systems after an hour, with the hybrid toke
     "dblp-scholar": 93.4,
     "dirty-dblp-scholar": 92.7,
 }
+VARIANTS = (
+    *("tokenizer=hybrid", "tokenizer=unstructured", "tokenizer=attribute"),
+    *("combiner=concatenation", "augment=2", "layers=4"),
+)
 IDS = ["left_id", "right_id"]
 Rows = Iterator[list[object]]
 
@@ -68,6 +73,14 @@ def accuracy(datasets: list[Dataset], options: Namespace) -> Rows:
         figures.append([f1, TABLE_5[dataset.name]])
         yield [dataset.name, *figures[-1], seconds]
     yield ["mean (target on the four small sets: 87)", *np.mean(figures, axis=0), None]
+
+
+def variants(datasets: list[Dataset], options: Namespace) -> Rows:
+    """One option changed at a time."""
+    for variant in options.variants:
+        matcher = f"{options.matcher}{',' if ':' in options.matcher else ':'}{variant}"
+        f1s = [f1_of(dataset, matcher, options.scored_on)[0] for dataset in datasets]
+        yield [variant, np.mean(f1s), ", ".join(f"{f1:.1f}" for f1 in f1s)]
 
 
 @dataclass
@@ -107,22 +120,27 @@ def backends(datasets: list[Dataset], options: Namespace) -> Rows:
             yield [dataset.name, backend, without, adapted, adapted - without]
 
 
-def plain_vectors(model: str, text: PairText) -> Array:
+def plain_vectors(encoder: Encoder, text: PairText) -> Array:
     """The same sequences by transformers alone: float32, in file order, 32 at a time."""
-    tokenizer, network = hub.pretrained(model)
-    first, second = (
+    tokenizer, network = hub.pretrained(encoder.model)
+    options = {"padding": True, "truncation": True, "max_length": encoder.longest}
+    options |= {"return_token_type_ids": reads_segments(network), "return_tensors": "pt"}
+
+    def means(*texts: list[str]) -> Array:
+        found = []
+        for start in range(0, len(texts[0]), 32):
+            inputs = tokenizer(*(each[start : start + 32] for each in texts), **options)
+            with torch.inference_mode():
+                states, real = network(**inputs)[0], inputs["attention_mask"][..., None]
+            found.append(((states * real).sum(dim=1) / real.sum(dim=1)).numpy())
+        return np.concatenate(found)
+
+    sides = [
         sequences(side, "hybrid").to_numpy().reshape(-1, len(text)).T.ravel().tolist()
         for side in (text.left, text.right)
-    )
-    options = {"padding": True, "truncation": True, "max_length": Parts.longest}
-    options |= {"return_token_type_ids": reads_segments(network), "return_tensors": "pt"}
-    vectors = []
-    for part in (slice(start, start + 32) for start in range(0, len(first), 32)):
-        inputs = tokenizer(first[part], second[part], **options)
-        with torch.inference_mode():
-            states, real = network(**inputs).last_hidden_state, inputs["attention_mask"][..., None]
-        vectors.append(((states * real).sum(dim=1) / real.sum(dim=1)).numpy())
-    return np.concatenate(vectors).reshape(len(text), text.left.width, -1).mean(axis=1)
+    ]
+    vectors = compared(*(unit(means(side)) for side in sides)) if encoder.apart else means(*sides)
+    return vectors.reshape(len(text), text.left.width, -1).mean(axis=1)
 
 
 def _cross_validated_f1(vectors: Array, matches: Array) -> float:
@@ -143,12 +161,13 @@ def speed(datasets: list[Dataset], options: Namespace) -> Rows:
         records = task.job.records
         text = PairText.of(records, *task.records_of(*task.asked))
         for model in options.embedders.split(","):
-            parts = Parts(embedder=model, cache=False, device="cpu")
+            parts = Parts(embedder=model, reading=options.reading, cache=False, device="cpu")
             parts.vectoriser(records, 0).vectors(text[:1])  # Downloads, imports and compiles.
             start = time.perf_counter()
-            ours = parts.vectoriser(records, 0).vectors(text)
+            vectoriser = parts.vectoriser(records, 0)
+            ours = vectoriser.vectors(text)
             middle = time.perf_counter()
-            plain = plain_vectors(model, text)
+            plain = plain_vectors(vectoriser.embedder, text)
             fast, slow = middle - start, time.perf_counter() - middle
             f1s = (_cross_validated_f1(each, pairs["label"].to_numpy()) for each in (plain, ours))
             yield [dataset.name, model, slow, fast, slow / fast, *f1s]
@@ -156,6 +175,7 @@ def speed(datasets: list[Dataset], options: Namespace) -> Rows:
 
 PARTS = {
     "accuracy": (accuracy, ["set", "F1", "Table 5", "seconds"]),
+    "variants": (variants, ["option", "mean F1", "by set"]),
     "backends": (backends, ["set", "back end", "F1 without", "F1 with the adapter", "gain"]),
     "speed": (
         speed,
@@ -167,10 +187,12 @@ PARTS = {
 def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=["accuracy"])
-    parser.add_argument("--matcher", default="adapter", help="for accuracy, with any options")
+    parser.add_argument("--matcher", default="adapter", help="for accuracy and variants")
     parser.add_argument("--backends", default=",".join(BACKENDS))
     parser.add_argument("--budget", type=float, default=60, help="for backends")
     parser.add_argument("--embedders", default="minilm,albert", help="for speed")
+    parser.add_argument("--reading", default="auto", help="for speed")
+    parser.add_argument("--variants", nargs="+", default=VARIANTS, help="options for --matcher")
     parser.add_argument("--scored-on", choices=["test", "valid"], default="test")
     options = parser.parse_args()
     names = TABLE_5 if options.sets == ["all"] else options.sets or SMALL

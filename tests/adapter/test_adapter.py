@@ -61,6 +61,24 @@ def test_with_no_option_it_is_the_papers_best_set_up():
     assert (chosen.automl, chosen.budget, chosen.layers) == ("flaml", 60, 1)
 
 
+def test_only_sentence_models_read_the_records_apart_unasked(tiny, tmp_path):
+    def width(embedder, **options):
+        found = matchwell.pair_vectors(LEFT, RIGHT, pairs=TEST[:2], embedder=embedder, **options)
+        return matrix(found).shape[1]
+
+    sentences = shutil.copytree(tiny(), tmp_path / "sentences")
+    (sentences / "modules.json").write_text("[]")
+    assert (width(tiny()), width(tiny(), reading="apart")) == (48, 96)
+    assert (width(sentences), width(sentences, reading="together")) == (96, 48)
+    assert width("minilm") == 768
+
+
+def test_a_model_of_format_1_reads_as_it_was_trained_to():
+    scores = link(model=Path(__file__).with_name("v1-model"), labels=None)
+    expected = [0.9764, 0.5976, 0.8882, 0.9225, 0.0058, 0.2308]
+    assert np.allclose(scores.matches["score"][:6], expected, atol=0.01)
+
+
 def test_the_command_trains_a_real_embedder_with_flaml_and_applies_it(tmp_path):
     for name, table in {"l": LEFT, "r": RIGHT, "train": TRAIN, "test": TEST}.items():
         table.write_csv(tmp_path / f"{name}.csv")
@@ -213,6 +231,8 @@ def test_options_follow_any_matchers_name():
         ("adapter:features=yes", "Use true or false"),
         ("adapter:layers=1.5", "layers is '1.5'"),
         ("adapter:tokenizer=words", "Choose from: unstructured"),
+        ("adapter:reading=aloud", "Choose from: auto, together, apart"),
+        ("adapter:embedder=learned,reading=together", "cannot read two records together"),
         ("adapter:automl=tpot", "no AutoML back end"),
         ("adapter:device=abacus", "cannot use the device"),
         ("transformer:epochs=0", "epochs is 0"),

@@ -4,6 +4,7 @@ from itertools import count
 from pathlib import Path
 from unittest.mock import Mock
 
+import httpx
 import numpy as np
 import polars as pl
 import pytest
@@ -62,6 +63,28 @@ def test_each_architecture_gives_what_transformers_gives_one_pair_at_a_time(tiny
     assert np.allclose(embed(tiny(kind), precision="float32"), exact[:, -48:], atol=3e-3)
     for precision in ("auto", "bfloat16"):
         assert error(embed(tiny(kind), layers=4, precision=precision), exact) < 0.05
+
+
+def test_apart_compares_what_transformers_gives_each_text_alone(tiny, encoded):
+    tokenizer, network = hub.pretrained(tiny())
+
+    def alone(text):
+        mean = network(**tokenizer([text], return_tensors="pt"))[0][0].mean(dim=0).detach()
+        return (mean / mean.norm()).numpy()
+
+    ours, theirs = (np.array([alone(text) for text in side]) for side in (FIRST, SECOND))
+    found = embed(tiny(), apart=True, precision="float32")
+    assert np.allclose(found, np.hstack([abs(ours - theirs), ours * theirs]), atol=1e-3)
+    assert (embed(tiny(), SECOND, FIRST, apart=True, precision="float32") == found).all()
+    assert sum(encoded) == len({*FIRST, *SECOND})
+    assert embed(tiny(), FIRST[:0], SECOND[:0], apart=True).shape == (0, 96)
+
+
+def test_a_model_that_was_downloaded_loads_without_the_network(monkeypatch):
+    hub.pretrained("minilm")
+    monkeypatch.setattr(httpx.Client, "send", asked := Mock(side_effect=AssertionError))
+    hub.pretrained("minilm")
+    asked.assert_not_called()
 
 
 def test_the_real_albert_survives_the_default_precision():

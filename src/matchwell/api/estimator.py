@@ -40,6 +40,7 @@ class PairVectorizer(TransformerMixin, BaseEstimator):
         tokenizer: str = Parts.tokenizer,
         embedder: Any = Parts.embedder,
         combiner: str = Parts.combiner,
+        reading: str = Parts.reading,
         layers: int = Parts.layers,
         longest: int = Parts.longest,
         precision: str = Parts.precision,
@@ -51,7 +52,7 @@ class PairVectorizer(TransformerMixin, BaseEstimator):
     ) -> None:
         self.tokenizer, self.embedder, self.combiner = tokenizer, embedder, combiner
         self.layers, self.longest, self.precision = layers, longest, precision
-        self.device, self.cache = device, cache
+        self.reading, self.device, self.cache = reading, device, cache
         self.columns, self.ignore, self.seed = columns, ignore, seed
 
     def fit(self, X: object, y: object = None) -> "PairVectorizer":

@@ -15,6 +15,7 @@ from matchwell.embeddings.devices import choose_device, has_bfloat16, seeded
 from matchwell.embeddings.pace import Pace
 from matchwell.embeddings.pieces import Pieces, pair_tokenizer
 from matchwell.embeddings.sequences import Sequences
+from matchwell.embeddings.words import compared, unit
 from matchwell.errors import InputError
 from matchwell.runtime import Array, in_chunks, report, running, thread_count
 
@@ -69,6 +70,8 @@ class Encoder:
     model: str
     layers: int = 1
     """How many of the last layers give their mean over the pieces, side by side."""
+    apart: bool = False
+    """Whether it reads each text alone and compares the two vectors, or reads both at once."""
     longest: int = 256
     precision: Precision = "auto"
     device: str | None = None
@@ -115,11 +118,17 @@ class Encoder:
         return self._loaded.fingerprint
 
     def embed(self, first: pl.Series, second: pl.Series, pace: Pace) -> Array:
-        """A float16 row for each pair of texts. `pace` counts those pairs."""
+        """A row for each pair of texts. `pace` counts those pairs."""
+        if self.apart:
+            alone = self._means(pl.concat([first, second]).to_frame(), len(first), pace)
+            return compared(*np.split(unit(alone.astype(np.float32)), 2))
+        return self._means(pl.DataFrame({"first": first, "second": second}), len(first), pace)
+
+    def _means(self, texts: pl.DataFrame, pair_count: int, pace: Pace) -> Array:
+        """In float16, the mean of the network's outputs for each row of one or two texts."""
         loaded, cache = self._loaded, Cache.at(self.cache)
-        texts = pl.DataFrame({"first": first, "second": second})
-        of_pair = texts.select(pl.struct(pl.all()).rank("dense")).to_series().to_numpy() - 1
-        pieces = Pieces.of(loaded.tokenizer, *texts[np.unique(of_pair, return_index=True)[1]])
+        of_row = texts.select(pl.struct(pl.all()).rank("dense")).to_series().to_numpy() - 1
+        pieces = Pieces.of(loaded.tokenizer, *texts[np.unique(of_row, return_index=True)[1]])
         recipe = f"{_RECIPE} {loaded.fingerprint} {loaded.precision} {self.layers}"
         seed = int.from_bytes(hashlib.sha256(recipe.encode()).digest()[:8])
         # Texts that differ only past the cut, or in what the model cannot spell, are one too.
@@ -130,8 +139,8 @@ class Encoder:
         lengths = pieces.sequences.lengths[distinct]
         missing = cache.fill(keys, vectors) if cache else np.ones(len(keys), bool)
         wanted = np.flatnonzero(missing & (lengths > 0))
-        worth = lengths * (len(texts) / max(lengths.sum(), 1))
-        pace.skipped += len(texts) - worth[wanted].sum()
+        worth = lengths * (pair_count / max(lengths.sum(), 1))
+        pace.skipped += pair_count - worth[wanted].sum()
 
         def work(group: list[Array], part: slice) -> None:
             batch = group[part.start]
@@ -153,7 +162,7 @@ class Encoder:
                 if cache:
                     cache.keep(keys[done], vectors[done])
                 pace.advance(worth[done].sum())
-        return vectors[of_text[of_pair]]
+        return vectors[of_text[of_row]]
 
     def _pooled(self, inputs: dict[str, torch.Tensor]) -> Array:
         network, halved = self._loaded.network, self._loaded.precision == "bfloat16"

@@ -28,6 +28,7 @@ PRESETS = {
     "roberta": "FacebookAI/roberta-base",
     "xlnet": "xlnet/xlnet-base-cased",
 }
+_FILES = ("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json")
 _BATCH = 64
 
 
@@ -39,14 +40,20 @@ def _unusable(model: str, error: Exception) -> InputError:
     )
 
 
-def _file(model: str, name: str) -> str:
+def _on_disk(model: str, name: str) -> str | None:
+    """A copy on disk comes first: it needs no network, and a saved matcher was trained on it."""
     if Path(model).is_dir():
         return str(Path(model) / name)
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import try_to_load_from_cache
 
-    # A copy on disk comes first: it needs no network, and a saved matcher was trained on it.
     cached = try_to_load_from_cache(model, name)
-    return cached if isinstance(cached, str) else hf_hub_download(model, name)
+    return cached if isinstance(cached, str) else None
+
+
+def _file(model: str, name: str) -> str:
+    from huggingface_hub import hf_hub_download
+
+    return _on_disk(model, name) or hf_hub_download(model, name)
 
 
 @lru_cache(maxsize=2)
@@ -95,6 +102,11 @@ def model_name(given: object, option: str) -> str:
     return name
 
 
+def is_sentence_model(model: str) -> bool:
+    """Whether sentence-transformers trained it to give like texts like vectors."""
+    return model.startswith("sentence-transformers/") or Path(model, "modules.json").is_file()
+
+
 @contextmanager
 def _quietly() -> Iterator[None]:
     """Its bars would be drawn across the job's own, and it warns of heads that go unused."""
@@ -118,15 +130,13 @@ def pretrained(model: str | os.PathLike[str]) -> tuple[Any, Any]:
 
     model = model_name(model, "The model")
     try:
+        is_here = all(_on_disk(model, name) for name in _FILES)
+        both: dict[str, Any] = {"trust_remote_code": False, "local_files_only": is_here}
         with _quietly():
             network, loading = AutoModel.from_pretrained(
-                model,
-                use_safetensors=True,
-                trust_remote_code=False,
-                dtype=torch.float32,
-                output_loading_info=True,
+                model, use_safetensors=True, dtype=torch.float32, output_loading_info=True, **both
             )
-            tokenizer = AutoTokenizer.from_pretrained(model, trust_remote_code=False)
+            tokenizer = AutoTokenizer.from_pretrained(model, **both)
         if lacking := sorted(key for key in loading["missing_keys"] if "pooler" not in key):
             raise ValueError(f"it has no weights for {lacking[0]}.")
         if network.config.is_encoder_decoder or network.main_input_name != "input_ids":

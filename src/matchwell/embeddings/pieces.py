@@ -1,4 +1,4 @@
-"""Pairs of texts as the word pieces that a transformer reads."""
+"""Texts, or pairs of them, as the word pieces that a transformer reads."""
 
 from dataclasses import dataclass
 from inspect import signature
@@ -33,19 +33,22 @@ def reads_segments(network: Any) -> bool:
 
 @dataclass(frozen=True)
 class Pieces:
-    """A sequence for each pair. An item is twice the piece's id, plus 1 in the second text."""
+    """A sequence for each. An item is twice the piece's id, plus 1 in the second text."""
 
     sequences: Sequences
     segments: Array
     """For each item, the segment that the model expects, which special pieces have too."""
 
     @classmethod
-    def of(cls, tokenizer: Any, first: pl.Series, second: pl.Series) -> "Pieces":
+    def of(cls, tokenizer: Any, first: pl.Series, second: pl.Series | None = None) -> "Pieces":
         lists = pl.List(pl.Int32)
         schema = {"ids": lists, "sides": lists, "segments": lists}
         parts = [pl.DataFrame(schema=schema)]
-        for texts in pl.DataFrame({"first": first, "second": second}).iter_slices(_CHUNK):
-            found = tokenizer.encode_batch_fast(texts.rows())
+        for start in range(0, len(first), _CHUNK):
+            texts = first.slice(start, _CHUNK).to_list()
+            if second is not None:
+                texts = list(zip(texts, second.slice(start, _CHUNK), strict=True))
+            found = tokenizer.encode_batch_fast(texts)
             columns = [[each.ids, each.sequence_ids, each.type_ids] for each in found]
             parts.append(pl.DataFrame(columns, schema, orient="row"))
         pairs = pl.concat(parts)

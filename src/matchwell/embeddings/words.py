@@ -29,6 +29,11 @@ def unit(vectors: Array) -> Array:
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12)
 
 
+def compared(ours: Array, theirs: Array) -> Array:
+    """A row for each pair of vectors, the same whichever of the two comes first."""
+    return np.hstack([abs(ours - theirs), ours * theirs])
+
+
 def check_counts(options: object, *names: str, least: int = 1) -> None:
     """Refuse an option that is not a whole number of at least `least`."""
     for name in names:

@@ -8,7 +8,7 @@ import polars as pl
 
 from matchwell.embeddings.pace import Pace
 from matchwell.embeddings.sequences import Sequences
-from matchwell.embeddings.words import WordEmbedding, unit
+from matchwell.embeddings.words import WordEmbedding, compared, unit
 from matchwell.runtime import Array
 
 TOKENIZERS: dict[str, Callable[[list[str]], list[list[str]]]] = {
@@ -54,6 +54,6 @@ class WordEmbedder:
 
     def embed(self, first: pl.Series, second: pl.Series, pace: Pace) -> Array:
         pace.start()
-        ours, theirs = np.split(mean_word_vectors(self.embedding, pl.concat([first, second])), 2)
+        alone = mean_word_vectors(self.embedding, pl.concat([first, second]))
         pace.advance(len(first))
-        return np.hstack([abs(ours - theirs), ours * theirs])
+        return compared(*np.split(alone, 2))

@@ -22,7 +22,6 @@ from matchwell.storage import State
 from matchwell.tables.records import Records
 
 _SEQUENCES_AT_ONCE = 1 << 16
-_ADVICE = "To wait less, use fewer pairs, or embedder=minilm, which is less accurate."
 
 
 @dataclass(frozen=True)
@@ -33,8 +32,12 @@ class Vectoriser:
 
     def pace(self, pair_count: int, text: PairText) -> Pace:
         """For so many pairs with the fields of `text`, over any number of calls of `chunks`."""
-        resumes = isinstance(self.embedder, Encoder) and Cache.at(self.embedder.cache)
-        advice = _ADVICE + (" A stopped run resumes where it was." if resumes else "")
+        advice = "To wait less, use fewer pairs."
+        if isinstance(self.embedder, Encoder):
+            if self.embedder.model != hub.PRESETS["minilm"]:
+                advice += " embedder=minilm is about ten times as fast."
+            if Cache.at(self.embedder.cache):
+                advice += " A stopped run resumes where it was."
         return Pace("Embedding", max(pair_count * self._sequence_count(text), 1), advice)
 
     def _sequence_count(self, text: PairText) -> int:
@@ -81,6 +84,8 @@ class Parts:
     embedder: str | os.PathLike[str] | words.WordEmbedding = "albert"
     """A preset, a name on the hub, a folder, "learned" for the tables' own words, or an object."""
     combiner: str = "mean"
+    reading: str = "auto"
+    """Both records `together`, as in the paper, or `apart`, which suits a sentence model."""
     layers: int = 1
     longest: int = 256
     """The word pieces of a sequence that are read."""
@@ -91,12 +96,15 @@ class Parts:
     def __post_init__(self) -> None:
         check_choice(self, "tokenizer", TOKENIZERS)
         check_choice(self, "combiner", COMBINERS)
+        check_choice(self, "reading", ("auto", "together", "apart"))
         check_choice(self, "precision", get_args(Precision))
         words.check_counts(self, "layers")
         words.check_counts(self, "longest", least=8)
         choose_device(self.device)
-        if not isinstance(self.embedder, words.WordEmbedding):
+        if self.embedder != "learned" and not isinstance(self.embedder, words.WordEmbedding):
             hub.model_name(self.embedder, "embedder")
+        elif self.reading == "together":
+            raise InputError("Word vectors cannot read two records together. Leave reading out.")
         if not isinstance(self.cache, bool | str | os.PathLike) or self.cache == "":
             raise InputError(f"cache is {self.cache!r}. Give a folder, or False for no cache.")
 
@@ -107,8 +115,11 @@ class Parts:
             report("Embedding words")
             embedder = WordEmbedder(given.fit(Words.of(records), seed))
         else:
+            model = hub.model_name(given, "embedder")
+            suits = "apart" if hub.is_sentence_model(model) else "together"
             embedder = Encoder(
-                model=hub.model_name(given, "embedder"),
+                model=model,
+                apart=(suits if self.reading == "auto" else self.reading) == "apart",
                 layers=self.layers,
                 longest=self.longest,
                 precision=self.precision,
