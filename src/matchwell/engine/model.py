@@ -76,7 +76,8 @@ class Model:
             raise InputError(f"The model in {folder} needs the matcher {name!r}, which is unknown.")
         module, scorer = _SCORERS[name]
         fields = (
-            Field(tuple(f["left"]), tuple(f["right"]), f["kind"]) for f in state["schema"]["fields"]
+            Field(**f | {"left": tuple(f["left"]), "right": tuple(f["right"])})
+            for f in state["schema"]["fields"]
         )
         state["schema"] = Schema(
             tuple(fields), *(tuple(state["schema"][part]) for part in ("ignored", "ids"))

@@ -23,6 +23,7 @@ from matchwell.similarity.job import Extent, Job
 from matchwell.similarity.pairs import Pairs
 from matchwell.similarity.traits import Traits, field_traits
 from matchwell.similarity.weighing import random_pairs
+from matchwell.tables.plain import fields_of
 from matchwell.team import ALONE, Team
 
 CHUNK = 1 << 14
@@ -61,6 +62,7 @@ class Evidence:
     outlines: Array  # Per table, what its neighbour lists look like.
     chance_levels: Array  # How many random pairs have each level of each field.
     field_traits: Array  # `Traits`, as rows.
+    kinds: Array  # Of each field, where "email" is one too.
     extent: Extent  # Of the whole job, where these pairs are one share of it,
     pair_count: int  # as is this.
     team: Team = ALONE
@@ -68,6 +70,16 @@ class Evidence:
     @property
     def name_conflict(self) -> Array:
         return self.fixed[FIXED_FEATURES.index("name_conflict")] / np.float32(255)
+
+    def conflicts(self, field: int) -> Array:
+        return word_conflicts(self.fields[:, field, UNSHARED], self.most_information)
+
+    def conflict_in(self, weights: Array) -> Array:
+        """Each pair's worst conflict, with a weight for each field."""
+        conflict = np.zeros(len(self.pairs), np.float32)
+        for field in np.flatnonzero(weights).tolist():
+            np.maximum(conflict, weights[field] * self.conflicts(field), out=conflict)
+        return conflict
 
     @property
     def one_table(self) -> bool:
@@ -171,6 +183,7 @@ def gather(job: Job, pairs: Pairs, traits: Traits | None = None) -> Evidence:
         outlines=np.empty(0),
         chance_levels=np.empty(0),
         field_traits=np.array(traits),
+        kinds=np.array(["email" if f.emails else f.kind for f in fields_of(records.schema)]),
         extent=job.extent,
         pair_count=len(pairs),
     )

@@ -1,7 +1,7 @@
 """The pre-trained model: a few rounds, each a small network over what the last one believed."""
 
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import numpy as np
 from matchwell import storage
 from matchwell.matching.context import Context
 from matchwell.matching.evidence import Evidence
+from matchwell.matching.identity import Identity, find_identity
 from matchwell.matching.network import Network
 from matchwell.matching.odds import chance_of, expected_f1, shown_to_match
 from matchwell.matching.portrait import Portrait, portray
@@ -34,11 +35,13 @@ class Reading:
     portraits: tuple[Portrait, ...]
     relatives: Relatives
     lift: float
+    identity: Identity = field(default_factory=Identity)
 
     @classmethod
     def restore(cls, state: storage.State) -> "Reading":
         portraits = tuple(Portrait(**portrait) for portrait in state["portraits"])
-        return cls(portraits, Relatives(**state["relatives"]), state["lift"])
+        identity = Identity(**state.get("identity", {}))
+        return cls(portraits, Relatives(**state["relatives"]), state["lift"], identity)
 
 
 def _lift(evidence: Evidence, log_odds: Array) -> float:
@@ -82,12 +85,14 @@ class Prior:
         log_odds = 0.8 * beliefs[-1] + 0.2 * beliefs[1]
         relatives = given.relatives if given else find_relatives(evidence, chance_of(log_odds))
         log_odds -= relatives.penalty(evidence)
-        reading = given or Reading(tuple(drawn), relatives, _lift(evidence, log_odds))
+        lift = given.lift if given else _lift(evidence, log_odds)
         # Pairs whose names conflict are the ones that it does not doubt too much.
-        withheld = evidence.one_table * evidence.name_conflict * min(reading.lift, 1.0)
-        log_odds += reading.lift - withheld
+        withheld = evidence.one_table * evidence.name_conflict * min(lift, 1.0)
+        log_odds += lift - withheld
         # On unseen families, the sure end is a little less sure than it looks.
-        return np.minimum(log_odds, 0.6 + 0.6 * log_odds), reading
+        log_odds = np.minimum(log_odds, 0.6 + 0.6 * log_odds)
+        reading = given or Reading(tuple(drawn), relatives, lift, find_identity(evidence, log_odds))
+        return reading.identity.revised(evidence, log_odds), reading
 
     def state(self) -> storage.State:
         return asdict(self)

@@ -8,17 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from matchwell.matching.evidence import Evidence, is_compared, word_conflicts
+from matchwell.matching.evidence import Evidence, is_compared
 from matchwell.runtime import Array
-from matchwell.similarity.comparing import EQUAL, UNSHARED
+from matchwell.similarity.comparing import EQUAL
 from matchwell.similarity.traits import Traits
 
 _USUAL_SHARE, _TELLING_SHARE = 0.2, 0.35
 _PENALTY = 6.0
-
-
-def _conflicts(evidence: Evidence, field: int) -> Array:
-    return word_conflicts(evidence.fields[:, field, UNSHARED], evidence.most_information)
 
 
 @dataclass(frozen=True)
@@ -28,16 +24,10 @@ class Relatives:
     personal: Array
     """The telling fields that relatives do not share, such as a birthday or an e-mail address."""
 
-    def conflict(self, evidence: Evidence) -> Array:
-        conflict = np.zeros(len(evidence.pairs), np.float32)
-        for field in np.flatnonzero(self.parting).tolist():
-            np.maximum(conflict, self.parting[field] * _conflicts(evidence, field), out=conflict)
-        return conflict
-
     def penalty(self, evidence: Evidence) -> Array:
         """What to take from each pair's log-odds. A Bob with Robert's birthday is spared."""
         vouched = (evidence.levels[np.flatnonzero(self.personal)] == EQUAL).any(axis=0)
-        return _PENALTY * self.conflict(evidence) * ~vouched
+        return _PENALTY * evidence.conflict_in(self.parting) * ~vouched
 
 
 def find_relatives(evidence: Evidence, chances: Array) -> Relatives:
@@ -49,12 +39,15 @@ def find_relatives(evidence: Evidence, chances: Array) -> Relatives:
         return found
     fields = np.flatnonzero(names).tolist()
     *conflicts, matches = evidence.team.total(
-        *((likely * _conflicts(evidence, field)).sum() for field in fields), likely.sum()
+        *((likely * evidence.conflicts(field)).sum() for field in fields), likely.sum()
     )
     shares = np.array(conflicts) / (matches + 2)
     found.parting[fields] = np.interp(shares, [_USUAL_SHARE, _TELLING_SHARE], [0, 1])
     if found.parting.any():
-        weights, levels = likely * found.conflict(evidence), evidence.levels[: len(names)]
+        weights, levels = (
+            likely * evidence.conflict_in(found.parting),
+            evidence.levels[: len(names)],
+        )
         equal, compared = evidence.team.total(
             *((held * weights).sum(axis=1) for held in (levels == EQUAL, is_compared(levels)))
         )

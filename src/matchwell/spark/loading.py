@@ -21,7 +21,7 @@ from matchwell.spark.sharded import Sharded
 from matchwell.tables.plain import habits, plain_rows
 from matchwell.tables.reading import read_table
 from matchwell.tables.records import Records, records_of
-from matchwell.tables.schema import Field, Schema
+from matchwell.tables.schema import Schema
 from matchwell.tables.table import ENDING_NUMBER, Census, Table
 
 SHARD_ROWS = 125_000
@@ -130,7 +130,7 @@ class Reader(NamedTuple):
     def of(cls, samples: Sequence[Table], schema: Schema, side: int) -> "Reader":
         own = schema
         if side:
-            own = Schema(tuple(Field(f.right, f.left, f.kind) for f in schema.fields))
+            own = Schema(tuple(replace(f, left=f.right, right=f.left) for f in schema.fields))
         return cls(schema, own, habits([*samples[side:], *samples[:side]], own))
 
     def records(self, cells: pl.DataFrame) -> Records:

@@ -92,13 +92,13 @@ def encode(
     return values, np.concatenate([at[side.of_row] for at, side in by_side])
 
 
-def _fields(schema: Schema) -> Sequence[Field]:
+def fields_of(schema: Schema) -> Sequence[Field]:
     return schema.fields or [Field((), ())]  # No field at all is one that is always missing.
 
 
 def plain_rows(tables: Sequence[Table], schema: Schema, usual: Sequence[bool] = ()) -> Plain:
     """The rows of one table or two, or of part of one with the `usual` habits."""
-    fields = list(zip_longest(_fields(schema), usual))
+    fields = list(zip_longest(fields_of(schema), usual))
     plain, codes = zip(*each(lambda given: encode(tables, *given), fields), strict=True)
     values, first = np.empty((len(codes[0]), len(codes)), np.int32, order="F"), 0
     for field, (own, column) in enumerate(zip(plain, codes, strict=True)):
@@ -111,7 +111,7 @@ def plain_rows(tables: Sequence[Table], schema: Schema, usual: Sequence[bool] = 
 def habits(tables: Sequence[Table], schema: Schema) -> list[bool]:
     """How the first table spells each field's dates or numbers, which a few rows may not show."""
     found = []
-    for field in _fields(schema):
+    for field in fields_of(schema):
         own, *other = (
             _distinct_cells(*side).cells
             for side in zip(tables, (field.left, field.right), strict=False)
@@ -127,7 +127,7 @@ def habits(tables: Sequence[Table], schema: Schema) -> list[bool]:
 
 def further_rows(table: Table, schema: Schema, usual: Sequence[bool]) -> Plain:
     """More rows for a table with the `usual` habits. Made for few rows, as it makes few calls."""
-    fields, height = _fields(schema), table.cells.height
+    fields, height = fields_of(schema), table.cells.height
     columns = [_cells(table, field.left) for field in fields]
     texts = [at for at, field in enumerate(fields) if field.kind == "text"]
     others = [at for at, field in enumerate(fields) if field.kind != "text"]

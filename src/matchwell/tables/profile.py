@@ -66,6 +66,11 @@ class Profile:
         return _shares((numbers.abs() + 1).log(3).floor().cast(pl.String))
 
     @property
+    def has_emails(self) -> bool:
+        fits = self.sample.str.contains(r"^\s*[^\s@]+@[^\s@]+\s*$")
+        return 2 * self.counted["count"].filter(fits).sum() > self.counted["count"].sum()
+
+    @property
     def is_key(self) -> bool:
         """Whether the column is named as a reference and holds a different code in every row."""
         named = _KEY_WORDS.intersection(name_words(self.name)[-1:])

@@ -26,6 +26,8 @@ class Field:
     left: tuple[str, ...]
     right: tuple[str, ...]
     kind: Kind = "text"
+    emails: bool = False
+    """E-mail addresses are compared as any text is, but belong to one person."""
 
     def __str__(self) -> str:
         left, right = " + ".join(self.left), " + ".join(self.right)
@@ -83,6 +85,11 @@ def _common_kind(left: Profile, right: Profile) -> Kind:
     return "date" if "date" in kinds else "text"
 
 
+def _field_of(left: Profile, right: Profile) -> Field:
+    emails = left.has_emails and right.has_emails
+    return Field((left.name,), (right.name,), _common_kind(left, right), emails)
+
+
 def common_kind(left: pl.Series, right: pl.Series) -> Kind:
     """The kind as which two columns are compared."""
     return _common_kind(Profile(left.name, left), Profile(right.name, right))
@@ -121,7 +128,7 @@ def _pair_up(left: Sequence[Profile], right: Sequence[Profile], *, must: bool) -
     for affinity, (ours, theirs) in ranked:
         free = ours.name not in partner and all(f.right != (theirs.name,) for f in partner.values())
         if free and (affinity >= _LEAST_AFFINITY or (must and not partner)):
-            partner[ours.name] = Field((ours.name,), (theirs.name,), _common_kind(ours, theirs))
+            partner[ours.name] = _field_of(ours, theirs)
     return [partner[column.name] for column in left if column.name in partner]
 
 
@@ -235,7 +242,7 @@ def align(
         varied = [{n: c for n, c in side.items() if not _idle(c, len(tables))} for side in usable]
         usable = varied if all(varied) else usable
     if len(tables) == 1:
-        fields += [Field((name,), (name,), column.kind) for name, column in usable[0].items()]
+        fields += [_field_of(column, column) for column in usable[0].values()]
     elif all(usable):
         fields += _pair_up(list(usable[0].values()), list(usable[1].values()), must=not fields)
     if len(tables) == 2 and fields:
@@ -302,9 +309,7 @@ def _chosen(
         names = entry.split("=", 1) if is_pairing else _named(tables, entry)
         found = [profile(side, name) if name else None for side, name in enumerate(names)]
         if len(found) == 2 and found[0] and found[1]:
-            fields.append(
-                Field((found[0].name,), (found[1].name,), _common_kind(found[0], found[1]))
-            )
+            fields.append(_field_of(found[0], found[1]))
             continue
         for side, column in enumerate(found):
             if column:
