@@ -1,57 +1,10 @@
-from random import Random
-
 import polars as pl
 import pytest
 
 import matchwell
 from matchwell.matching import prior
 from matchwell.matching.identity import Identity
-
-SYLLABLES = "al an ber bro car dan del en far gor hal is jen kel lan mar nor ol per ros tan ul"
-HOME = ("last", "street", "city", "zip")
-
-
-def contacts(count=1500):
-    """Each row is an `original`, or its `copy`, the same person `moved`, or a `relative`."""
-    draw = Random(0)
-
-    def words(how_many, size):
-        return ["".join(draw.choices(SYLLABLES.split(), k=size)) for _ in range(how_many)]
-
-    given, family, cities, streets = words(300, 2), words(2000, 3), words(200, 3), words(900, 3)
-
-    def person():
-        first, last, city = draw.choice(given), draw.choice(family), draw.randrange(len(cities))
-        return {
-            "first": first,
-            "last": last,
-            "email": f"{first}.{last}{draw.randrange(99)}@mail.example",
-            "phone": "-".join(str(draw.randrange(200, 999)) for _ in range(3)),
-            "street": f"{draw.randrange(1, 500)} {draw.choice(streets)} road",
-            "city": cities[city],
-            "zip": str(10_000 + 37 * city),
-            "born": f"{draw.randint(1940, 2005)}-0{draw.randint(1, 9)}-{draw.randint(10, 28)}",
-        }
-
-    rows = []
-    for at in range(count):
-        one, other = person(), person()
-        variants = {
-            "copy": one | {"street": one["street"].replace("road", "rd")},
-            "moved": one | {key: other[key] for key in HOME[1:]},
-            "relative": other | {key: one[key] for key in HOME},
-        }
-        rows.append(one | {"id": f"original{at}", "role": "original", "of": at})
-        for role in draw.choices([*variants, None], (15, 3, 5, 77)):
-            if role:
-                rows.append(variants[role] | {"id": f"{role}{at}", "role": role, "of": at})
-    for row in rows:
-        row |= {key: None for key in ("email", "phone", "born") if draw.random() < 0.2}
-    return pl.DataFrame(rows)
-
-
-TABLE = contacts()
-FEATURES = TABLE.drop("role", "of")
+from tests.contacts import FEATURES, TABLE
 
 
 def shares_joined(result):
@@ -99,3 +52,13 @@ def test_two_tables_are_audited_too():
     for role, least, most in [("moved", 0.8, 1), ("relative", 0, 0.1)]:
         share = found["right_id"].str.starts_with(role).sum() / (TABLE["role"] == role).sum()
         assert least <= share <= most
+
+
+def test_a_saved_table_finds_those_who_moved(tmp_path):
+    is_new = (TABLE["role"] == "moved") & FEATURES["email"].is_not_null()
+    is_new &= TABLE.select(pl.col("email").first().over("of").is_not_null()).to_series()
+    matchwell.dedupe(FEATURES.filter(~is_new), save_table=tmp_path)
+    found = matchwell.SavedTable.load(tmp_path).lookup(FEATURES.filter(is_new))
+    assert (found["match_id"] == found["id"].str.replace("moved", "original")).all(
+        ignore_nulls=False
+    )

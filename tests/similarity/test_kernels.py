@@ -53,17 +53,6 @@ def test_search_within_its_budget_finds_the_nearest(job):
     )
 
 
-def test_frequencies_of_chunks_merge_into_those_of_the_whole():
-    names = ["red mill", "red lion", "old mill", "the lion"]
-    whole, first, second = (
-        job_of({"name": part}).frequencies for part in (names, names[:2], names[2:])
-    )
-    merged = first.merged(second)
-    assert (merged.hashes == whole.hashes).all()
-    assert (merged.counts == whole.counts).all()
-    assert merged.total == 4
-
-
 def test_tokens_are_counted_once_a_record():
     job = job_of({"name": ["mill mill", "mill lane", "ab12 lane"]})
     counts = job.frequencies.counts[np.unique(job.records.tokens.token_term)]

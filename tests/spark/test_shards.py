@@ -13,6 +13,7 @@ from matchwell.resolving.clustering import components
 from matchwell.similarity.pairs import Pairs
 from matchwell.spark import crew, loading, resolving
 from matchwell.spark.sharded import Sharded
+from tests import contacts
 from tests.jobs import GOLD, LEFT, RIGHT, linked, partition, text_table
 from tests.spark.pretend import PretendRDD, pretend
 
@@ -46,6 +47,11 @@ def test_clusters_are_those_of_one_machine(on_shards, monkeypatch, planned):
     assert found.shards == 7
     assert found.table.drop("cluster").equals(PEOPLE.left)
     assert partition(found) == partition(expected)
+
+
+def test_relatives_are_parted_as_on_one_machine(on_shards):
+    found, expected = on_shards("dedupe", contacts.FEATURES), matchwell.dedupe(contacts.FEATURES)
+    assert found.shards >= 4 and partition(found) == partition(expected)
 
 
 def test_two_tables_are_planned_alike(on_shards, monkeypatch):

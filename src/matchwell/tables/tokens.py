@@ -45,10 +45,6 @@ class Frequencies:
     counts: Array
     total: int
 
-    def merged(self, other: "Frequencies") -> "Frequencies":
-        hashes = np.union1d(self.hashes, other.hashes)
-        return Frequencies(hashes, self.of(hashes) + other.of(hashes), self.total + other.total)
-
     def at_least(self, known: "Frequencies | None") -> "Frequencies":
         """The greater counts, not the sums: what is `known` may come from these same records."""
         if known is None:
