@@ -30,9 +30,10 @@ K = 10
 
 
 def recall_of(dataset: Dataset, blocker: str) -> tuple[float, float]:
+    """Blockers with spaces between them share the K candidates."""
     assert dataset.gold is not None
-    start = time.perf_counter()
-    found = matchwell.block(dataset.left, dataset.right, blocker=blocker, k=K)
+    start, names = time.perf_counter(), blocker.split()
+    found = matchwell.block(dataset.left, dataset.right, blocker=names, k=K // len(names))
     kept = dataset.gold.join(found, on=IDS, how="semi")
     return 100 * len(kept) / len(dataset.gold), time.perf_counter() - start
 

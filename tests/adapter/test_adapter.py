@@ -181,6 +181,9 @@ def test_a_model_notices_another_embedder_and_keeps_out_of_an_unwanted_cache(
     shutil.copy(Path(tiny(seed=1), "model.safetensors"), folder)
     with pytest.raises(InputError, match="not the one that this model was trained with"):
         link(model=matchwell.Model.load(tmp_path / "model", allow_pickle=True))
+    shutil.rmtree(folder)
+    with pytest.raises(InputError, match="Put the embedder there again"):
+        link(model=matchwell.Model.load(tmp_path / "model", allow_pickle=True))
 
 
 def test_vectors_go_to_parquet_line_for_line(tiny, tmp_path):

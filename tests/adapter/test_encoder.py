@@ -187,8 +187,15 @@ def test_a_full_cache_drops_its_oldest_vectors(monkeypatch):
 def test_a_damaged_cache_is_named_with_the_fix(tiny, cache_folder):
     cache_folder.mkdir()
     (cache_folder / "vectors.sqlite").write_text("not a database" * 100)
-    with pytest.raises(InputError, match=r"vectors\.sqlite.*Delete that file"):
+    with pytest.raises(InputError, match=r"Delete \S*vectors\.sqlite"):
         embed(tiny())
+
+
+def test_a_file_given_as_the_cache_is_not_offered_for_deletion(tiny, tmp_path):
+    (file := tmp_path / "left.csv").write_text("name")
+    with pytest.raises(InputError, match="to a folder") as refused:
+        embed(tiny(), cache=file)
+    assert "Delete" not in str(refused.value) and file.read_text() == "name"
 
 
 def test_a_long_wait_is_foretold_once_without_counting_cached_work(monkeypatch, caplog):

@@ -46,6 +46,13 @@ def test_namesakes_who_share_a_filler_address_stay_apart():
     assert matchwell.dedupe(table).clusters["cluster"].is_duplicated()[-40:].sum() <= 2
 
 
+def test_a_family_address_does_not_outweigh_two_birthdays():
+    ours = TABLE.select(pl.col("email", "born").first().over("of"))
+    is_tried = (TABLE["role"] == "relative") & (ours["born"] != TABLE["born"]).fill_null(False)
+    table = FEATURES.with_columns(email=pl.when(is_tried).then(ours["email"]).otherwise("email"))
+    assert is_tried.sum() > 30 and shares_joined(matchwell.dedupe(table))["relative"] < 0.2
+
+
 def test_two_tables_are_audited_too():
     is_original = TABLE["role"] == "original"
     found = matchwell.link(FEATURES.filter(is_original), FEATURES.filter(~is_original)).matches
@@ -58,7 +65,7 @@ def test_a_saved_table_finds_those_who_moved(tmp_path):
     is_new = (TABLE["role"] == "moved") & FEATURES["email"].is_not_null()
     is_new &= TABLE.select(pl.col("email").first().over("of").is_not_null()).to_series()
     matchwell.dedupe(FEATURES.filter(~is_new), save_table=tmp_path)
-    found = matchwell.SavedTable.load(tmp_path).lookup(FEATURES.filter(is_new))
+    found = matchwell.SavedTable.load(tmp_path).lookup_all(FEATURES.filter(is_new))
     assert (found["match_id"] == found["id"].str.replace("moved", "original")).all(
         ignore_nulls=False
     )

@@ -53,10 +53,15 @@ class Cache:
             with closing(sqlite3.connect(self.file, timeout=120)) as database, database:
                 database.executescript(_SET_UP)
                 yield database
-        except (OSError, sqlite3.Error) as error:
+        except OSError as error:
             raise InputError(
-                f"Cannot use the embedding cache {self.file}: {error}. Delete that file, which "
-                "loses only time, or set MATCHWELL_CACHE to another folder or to none."
+                f"Cannot keep the embedding cache in {self.file.parent}: {error.strerror}. Set "
+                "the option cache, or MATCHWELL_CACHE, to a folder that can be written, or to none."
+            ) from error
+        except sqlite3.Error as error:
+            raise InputError(
+                f"Cannot use the embedding cache: {error}. Delete {self.file}, which loses only "
+                "time, or set MATCHWELL_CACHE to another folder or to none."
             ) from error
 
     def fill(self, keys: Array, vectors: Array) -> Array:

@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import asdict, dataclass
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -82,6 +83,11 @@ class Encoder:
     @cached_property
     def _loaded(self) -> _Loaded:
         report("Loading the embedder")
+        if self.expected and Path(self.model).is_absolute() and not Path(self.model).is_dir():
+            raise InputError(
+                f"This model was trained with the embedder in {self.model}, and that folder is "
+                "gone. Put the embedder there again, or a link to where it is now."
+            )
         device = choose_device(self.device)
         with seeded(0, device):
             own, network = hub.pretrained(self.model)
