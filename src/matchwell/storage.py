@@ -13,7 +13,8 @@ import numpy as np
 from matchwell.errors import InputError
 from matchwell.tables.atomic import replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 lacks `Field.emails`, `Reading.identity` and `Encoder.apart`. Their defaults fit."""
 State = dict[str, Any]
 
 

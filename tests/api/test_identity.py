@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import polars as pl
 import pytest
 
@@ -30,6 +32,11 @@ def test_a_given_name_parts_people_and_a_city_does_not(tmp_path, monkeypatch):
     assert matchwell.dedupe(FEATURES, model=tmp_path).clusters.equals(result.clusters)
     monkeypatch.setattr(prior, "find_identity", lambda *_: Identity())
     assert shares_joined(matchwell.dedupe(FEATURES))["relative"] > shares_joined(result)["relative"]
+
+
+def test_a_model_of_format_2_keeps_its_audit():
+    found = shares_joined(matchwell.dedupe(FEATURES, model=Path(__file__).with_name("v2-contacts")))
+    assert found["moved"] > 0.8 and found["relative"] < 0.1
 
 
 def test_namesakes_who_share_a_filler_address_stay_apart():

@@ -221,7 +221,7 @@ def test_damaged_weights_are_refused_and_stale_ones_removed(tmp_path):
     trained(RNN).model.save(tmp_path)
     trained(SIF).model.save(tmp_path)
     (weights,) = tmp_path.glob("*.safetensors")
-    assert json.loads((tmp_path / "model.json").read_text())["version"] == 1
+    assert json.loads((tmp_path / "model.json").read_text())["version"] == 2
     weights.write_bytes(weights.read_bytes()[:-4] + b"oops")
     with pytest.raises(InputError, match="damaged"):
         matchwell.Model.load(tmp_path)
