@@ -1,10 +1,11 @@
 import logging
 import shutil
+import socket
 from itertools import count
 from pathlib import Path
 from unittest.mock import Mock
 
-import httpx
+import huggingface_hub
 import numpy as np
 import polars as pl
 import pytest
@@ -82,7 +83,8 @@ def test_apart_compares_what_transformers_gives_each_text_alone(tiny, encoded):
 
 def test_a_model_that_was_downloaded_loads_without_the_network(monkeypatch):
     hub.pretrained("minilm")
-    monkeypatch.setattr(httpx.Client, "send", asked := Mock(side_effect=AssertionError))
+    huggingface_hub.close_session()  # An open connection would need no look-up.
+    monkeypatch.setattr(socket, "getaddrinfo", asked := Mock(side_effect=AssertionError))
     hub.pretrained("minilm")
     asked.assert_not_called()
 
