@@ -73,12 +73,9 @@ class Identity:
         fields = self.personal[evidence.kinds[self.personal] == kind]
         levels, agrees = evidence.levels[fields], _agrees(evidence, fields).any(axis=0)
         rare = min(evidence.most_information - np.log(_MOST_HOLDERS), NATS - 1) * 255 / NATS
-        return _Verdict(
-            agrees,
-            ~agrees
-            & (is_compared(levels) & (evidence.fields[:, fields, EDIT].T < _SLIP)).any(axis=0),
-            ((levels == EQUAL) & (evidence.rarity[fields] >= rare)).any(axis=0),
-        )
+        is_far = is_compared(levels) & (evidence.fields[:, fields, EDIT].T < _SLIP)
+        is_rare = (levels == EQUAL) & (evidence.rarity[fields] >= rare)
+        return _Verdict(agrees, ~agrees & is_far.any(axis=0), is_rare.any(axis=0))
 
 
 def find_identity(evidence: Evidence, log_odds: Array) -> Identity:

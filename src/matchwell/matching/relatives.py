@@ -44,10 +44,8 @@ def find_relatives(evidence: Evidence, chances: Array) -> Relatives:
     shares = np.array(conflicts) / (matches + 2)
     found.parting[fields] = np.interp(shares, [_USUAL_SHARE, _TELLING_SHARE], [0, 1])
     if found.parting.any():
-        weights, levels = (
-            likely * evidence.conflict_in(found.parting),
-            evidence.levels[: len(names)],
-        )
+        weights = likely * evidence.conflict_in(found.parting)
+        levels = evidence.levels[: len(names)]
         equal, compared = evidence.team.total(
             *((held * weights).sum(axis=1) for held in (levels == EQUAL, is_compared(levels)))
         )
