@@ -71,11 +71,12 @@ class Identity:
 
     def _verdict(self, evidence: Evidence, kind: str) -> _Verdict:
         fields = self.personal[evidence.kinds[self.personal] == kind]
-        levels, agrees = evidence.levels[fields], _agrees(evidence, fields).any(axis=0)
+        levels, agrees = evidence.levels[fields], _agrees(evidence, fields)
         rare = min(evidence.most_information - np.log(_MOST_HOLDERS), NATS - 1) * 255 / NATS
         is_far = is_compared(levels) & (evidence.fields[:, fields, EDIT].T < _SLIP)
         is_rare = (levels == EQUAL) & (evidence.rarity[fields] >= rare)
-        return _Verdict(agrees, ~agrees & is_far.any(axis=0), is_rare.any(axis=0))
+        agrees, is_far, is_rare = np.asarray(np.any([agrees, is_far, is_rare], axis=1))
+        return _Verdict(agrees, is_far & ~agrees, is_rare)
 
 
 def find_identity(evidence: Evidence, log_odds: Array) -> Identity:
